@@ -1,0 +1,1 @@
+"""Networks, their training, their shipped weights, and the papers' metrics."""

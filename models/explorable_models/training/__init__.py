@@ -1,0 +1,1 @@
+"""Training in two stages: fidelity first, then the controls of both papers."""
