@@ -75,8 +75,20 @@ class Residual(nn.Module):
         return out
 
 
+class Gated(Residual):
+    """A residual block whose input decides, pixel by pixel, how much of its work to keep."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(width)
+        self.gate = conv(width, width, 1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        change = self.second(F.silu(self.first(x), inplace=True))
+        return torch.addcmul(x, change, torch.sigmoid(self.gate(x)), value=2)
+
+
 class Trunk(nn.Module):
-    """Evidence to features and the faithful image: 18 convolutions at the evidence's size."""
+    """Evidence to features and the faithful image, computed at the evidence's size."""
 
     width = 48
 
@@ -84,7 +96,7 @@ class Trunk(nn.Module):
         super().__init__()
         self.scale = scale
         self.first = conv(6, self.width)
-        self.blocks = nn.Sequential(*(Residual(self.width) for _ in range(8)))
+        self.blocks = nn.Sequential(*(Gated(self.width) for _ in range(9)))
         self.last = conv(self.width, 3 * scale**2)
 
     def forward(self, evidence: Tensor) -> tuple[Tensor, Tensor]:
@@ -117,10 +129,11 @@ class Head(nn.Module):
             *(Residual(64) for _ in range(3)),
             conv(64, self.bank, 1),
         )
+        self.carriers = nn.Conv2d(GRAIN_CHANNELS, self.bank // 2, 3, padding=1, bias=False)
         self.gain = conv(Trunk.width, 1)
         self.condition = conv(4, 32, 1)
         self.transforms = conv(32, self.bank + 2 * self.width, 1)
-        self.narrow = conv(self.bank, self.width, 1)
+        self.narrow = nn.Conv2d(self.bank, self.width, 1, bias=False)
         self.block = Residual(self.width)
         self.last = conv(self.width, 3 * scale**2)
         self.direct = conv(self.bank, 3 * scale**2, 1)
@@ -128,9 +141,12 @@ class Head(nn.Module):
     def prepare(self, features: Tensor, grain: Tensor) -> Tensor:
         energy = features.float().square().mean(1, keepdim=True)
         features = features * (energy + 1).rsqrt()
-        bank = self.textures(torch.cat([features, 0.5 * grain], 1))
+        shapes, envelopes = self.textures(torch.cat([features, 0.5 * grain], 1)).chunk(2, 1)
+        # A constant in the bank would print the same pattern in every evidence pixel: a grid.
+        shapes = shapes - F.avg_pool2d(shapes, 7, 1, 3, count_include_pad=False)
+        noises = envelopes * self.carriers(grain)
         gain = 0.15 + 0.85 * torch.sigmoid(self.gain(features) - 1)
-        return torch.cat([gain, bank], 1)
+        return torch.cat([gain, shapes, noises], 1)
 
     def forward(self, features: Tensor, z: Tensor, style: Tensor) -> Tensor:
         gain, bank = features[:, :1], features[:, 1:]
@@ -141,7 +157,7 @@ class Head(nn.Module):
         transforms = self.transforms(torch.sin(4 * self.condition(controls)))
         select, stretch, shift = transforms.split([self.bank, self.width, self.width], 1)
         chosen = bank * select
-        mixed = self.block(torch.addcmul(shift, self.narrow(chosen), 1 + stretch))
+        mixed = self.block(torch.addcmul(0.1 * shift, self.narrow(chosen), 1 + stretch))
         cells = 0.1 * (self.last(mixed) + self.direct(chosen)).float()
         texture = resize(F.pixel_shuffle(cells, self.scale), z.shape[-2:])
         detail = z - F.interpolate(structure, scale_factor=scale)
@@ -151,7 +167,7 @@ class Head(nn.Module):
 class Light(Network):
     """The shipped size. Its head adds nothing at rest, so the first variant needs the trunk only."""
 
-    halo, context = 3, 25
+    halo, context = 3, 33
 
     def __init__(self, descriptor: Descriptor) -> None:
         super().__init__(descriptor)

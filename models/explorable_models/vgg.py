@@ -1,5 +1,6 @@
 """VGG16's features, for the perceptual loss and for LPIPS."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -19,7 +20,7 @@ class Vgg(nn.Module):
         inputs = 3
         for block in _BLOCKS:
             for width in block:
-                layers += [nn.Conv2d(inputs, width, 3, padding=1), nn.ReLU()]
+                layers += [nn.Conv2d(inputs, width, 3, padding=1), nn.ReLU(inplace=True)]
                 inputs = width
             layers.append(nn.MaxPool2d(2))
         self.features = nn.Sequential(*layers[:-1])
@@ -38,11 +39,17 @@ class Vgg(nn.Module):
         vgg.load_state_dict({k: v for k, v in load_file(path).items() if k.startswith("features")})
         return vgg.to(memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return]
 
-    def forward(self, image: Tensor) -> list[Tensor]:
+    def blocks(self, image: Tensor, pool: Callable[[Tensor], Tensor] | None = None) -> list[Tensor]:
+        """The five activations as they are, with ``pool`` in place of max pooling if given."""
         x = ((image - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
         levels = []
         for layer in self.features:
             if isinstance(layer, nn.MaxPool2d):
                 levels.append(x)
-            x = layer(x)
-        return [F.normalize(level.float(), dim=1, eps=1e-6) for level in [*levels, x]]
+                x = (pool or layer)(x)
+            else:
+                x = layer(x)
+        return [*levels, x]
+
+    def forward(self, image: Tensor) -> list[Tensor]:
+        return [F.normalize(level.float(), dim=1, eps=1e-6) for level in self.blocks(image)]

@@ -30,12 +30,13 @@ class Weights:
     """The balance of the losses."""
 
     pixels: float = 20.0
-    relativistic: float = 0.02
+    relativistic: float = 0.04
     wasserstein: float = 2.0
     range: float = 20.0
     structure: float = 0.15
     map: float = 2.0
     diversity: float = 0.5
+    grid: float = 3.0
     spread: float = 1.0
     """How far two renderings should differ at T = 1, relative to the faithful image's error."""
     features: float = 1.0
@@ -100,17 +101,20 @@ class Control(Stage):
         objective = self.network.descriptor.objective
         w_rec, w_adv, w_levels = style_weights(objective, t[0])
         _, texture, z_levels = style_weights(objective, t[1])
+        realism = torch.stack([w_adv, texture, texture])
+        fooling = torch.stack([relativistic(fake, real_logits) for fake in logits.chunk(3)])
         l1 = (images[0] - truth).abs().mean((1, 2, 3))
         losses = {
             "pixels": ((0.5 + w.pixels * w_rec) * l1).mean(),
             "vgg": (w_levels * distances[0]).sum(1).mean(),
-            "relativistic": w.relativistic * (w_adv * relativistic(logits[:n], real_logits)).mean(),
+            "relativistic": w.relativistic * (realism * fooling).mean() * 2,
             "wasserstein": -w.wasserstein * (scores[n:].view(2, n) * (0.25 + 0.75 * texture)).mean(),
             "features": w.features * (z_levels * distances[1:]).sum(2).mean(),
             "range": w.range * (images - images.clamp(0, 1)).abs().mean(),
             "structure": w.structure * self._structure(images[1:], fixed, truth, z, texture),
             "diversity": w.diversity * self._sameness(images[1:], fixed, truth, texture),
             "map": w.map * self._map(features, rest, fixed, truth, t[1]),
+            "grid": w.grid * self._grid(detail.flatten(0, 1)),
             # Other cameras see what this one removes, so the head should add none of it.
             "seen": 0.5 * (added - detail).abs().mean(),
         }
@@ -124,9 +128,14 @@ class Control(Stage):
         rows, columns = offsets + torch.arange(images[0].shape[-1] - 16, device=self.device)
         return [image.index_select(2, rows).index_select(3, columns) for image in images]
 
+    def _grid(self, detail: Tensor) -> Tensor:
+        """The part of the detail that repeats from one evidence pixel to the next."""
+        cells = F.pixel_unshuffle(detail, self.network.descriptor.scale)
+        return F.avg_pool2d(cells, 6).abs().mean()
+
     def _structure(self, pair: Tensor, base: Tensor, truth: Tensor, z: Tensor, t: Tensor) -> Tensor:
         def tensor(image: Tensor) -> Tensor:
-            return F.avg_pool2d(gradient_products(image), _BLOCK)
+            return F.avg_pool2d(F.avg_pool2d(gradient_products(image), 8), _BLOCK // 8)
 
         given = tensor(base)
         energy = given[:, :2].sum(1, keepdim=True)
@@ -137,7 +146,9 @@ class Control(Stage):
 
     def _sameness(self, pair: Tensor, base: Tensor, truth: Tensor, t: Tensor) -> Tensor:
         def size(difference: Tensor) -> Tensor:
-            return F.avg_pool2d(difference.mean(1, keepdim=True).abs(), _BLOCK // 3)
+            # The 2x2 mean is blind to a checkerboard, the cheapest way for two images to differ.
+            grey = F.avg_pool2d(F.pad(difference.mean(1, keepdim=True), (0, 1, 0, 1)), 2, 1)
+            return F.avg_pool2d(grey.abs(), _BLOCK // 2)
 
         unknown = size(truth - base)
         wanted = self.weights.spread * t[:, None, None, None] * unknown
@@ -168,6 +179,9 @@ class Control(Stage):
         between = truth[: len(share)].lerp(images[1, : len(share)], share).requires_grad_()
         penalty = gradient_penalty(self._judge(between, base[: len(share)])[1], between)
         distance = ((scores[:n] - scores[2 * n :]) * (0.25 + 0.75 * random_t)).mean()
-        sorting = (neutral_t * relativistic(logits[:n], logits[n : 2 * n])).mean()
+        sorting = sum(
+            (weight * relativistic(logits[:n], fake)).mean() / 2
+            for weight, fake in zip((neutral_t, random_t), logits[n:].chunk(2), strict=True)
+        )
         self.critic_optimiser.descend(0.1 * sorting - 10 * distance + penalty)
         return {"critic": sorting, "distance": distance * 255, "penalty": penalty}

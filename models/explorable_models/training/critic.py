@@ -14,15 +14,18 @@ class Critic(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         layers: list[nn.Module] = []
-        inputs = 6
-        for width, stride in ((32, 1), (64, 2), (64, 1), (128, 2), (128, 1), (128, 2)):
+        inputs = 8
+        for width, stride in ((64, 2), (64, 1), (128, 2), (128, 1), (128, 2)):
             layers += [nn.Conv2d(inputs, width, 2 + stride, stride, 1), nn.LeakyReLU(0.2)]
             inputs = width
         self.layers = nn.Sequential(*layers, nn.Conv2d(inputs, 2, 1))
 
     def forward(self, image: Tensor, base: Tensor) -> tuple[Tensor, Tensor]:
         """Logits for each place, and a Wasserstein score for each image."""
-        x = torch.cat([12 * (image - base), 3 * (base - 0.5)], 1)
+        grey, faithful = image.mean(1, keepdim=True), base.mean(1, keepdim=True)
+        local = F.avg_pool2d(faithful, 5, 1, 2, count_include_pad=False)
+        edges = [12 * (grey - local), 12 * (faithful - local)]
+        x = torch.cat([12 * (image - base), 3 * (base - 0.5), *edges], 1)
         out = self.layers(x.contiguous(memory_format=torch.channels_last)).float()
         return out[:, 0], out[:, 1].mean((1, 2)) / 12
 

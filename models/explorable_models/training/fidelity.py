@@ -2,6 +2,7 @@
 
 from torch import Tensor
 
+from explorable_models.metrics.fidelity import luma
 from explorable_models.networks import Light, Network
 from explorable_models.training.degrade import Degrader
 from explorable_models.training.optimiser import Optimiser
@@ -24,7 +25,9 @@ class Fidelity(Stage):
         truth = self.patches.draw(self.batch)
         evidence = self.degrader.evidence(truth)
         raw = self._faithful(evidence)
-        error = _rms(self.degrader.consistent(raw, evidence) - truth)
+        wrong = self.degrader.consistent(raw, evidence) - truth
+        # Detail is seen, and scored, mostly in luma.
+        error = 0.7 * _rms(luma(wrong) - 16 / 255) + 0.3 * _rms(wrong)
         # The CEM hides any error that the camera sees; this keeps the raw output an image too.
         self.optimiser.descend(error + 0.02 * _rms(self.degrader.cem.forward(raw - truth)))
         return {"rms": error.detach() * 255}

@@ -1,5 +1,7 @@
 """Random training patches, cut on the device that trains."""
 
+import math
+import random
 from collections.abc import Sequence
 
 import torch
@@ -8,24 +10,29 @@ from torch.nn import functional as F
 
 from explorable_models.descriptor import Domain
 
-_ZOOMS = (1.0, 0.8, 0.6)
 _LEVELS = 255 * 128
 
 
 class Patches:
     """Patches from groups of images, each group taking an equal share.
 
-    Images are (1 or 3, H, W) in 0..1. Each is also kept at two smaller sizes, and a patch is one of
-    its eight flips and turns. No step reads from the host, so a step can be a CUDA graph.
+    Images are (1 or 3, H, W) in 0..1. Each is kept in ``views`` versions, reduced and rotated, and a
+    patch is one of its eight flips and turns. No step reads from the host, so a step can be a CUDA graph.
     """
 
     def __init__(
-        self, groups: Sequence[Sequence[Tensor]], side: int, domain: Domain, device: torch.device
+        self,
+        groups: Sequence[Sequence[Tensor]],
+        side: int,
+        domain: Domain,
+        device: torch.device,
+        views: int,
     ) -> None:
         self.side, self.domain = side, domain
+        self._dice = random.Random(0)
         pixels, shapes, shares = [], [], []
         for group in groups:
-            images = [self._sized(image.to(device), zoom) for image in group for zoom in _ZOOMS]
+            images = [self._view(image.to(device), view) for image in group for view in range(views)]
             pixels += [(im * _LEVELS).round().short().expand(3, -1, -1).flatten(1) for im in images]
             shapes += [image.shape[1:] for image in images]
             # Between one share an image and one a pixel: large images hold more, but of one scene.
@@ -37,9 +44,19 @@ class Patches:
         self._starts = areas.cumsum(0) - areas
         self._bounds = torch.cat(shares).cumsum(0)[:-1].to(device)
 
-    def _sized(self, image: Tensor, zoom: float) -> Tensor:
-        if zoom < 1 and min(image.shape[1:]) * zoom >= self.side:
-            image = F.interpolate(image[None], scale_factor=zoom, mode="bicubic", antialias=True)[0]
+    def _view(self, image: Tensor, view: int) -> Tensor:
+        """The image itself for every sixth view; otherwise smaller, and for even views rotated."""
+        smallest = max(0.45, self.side / min(image.shape[1:]))
+        if view % 6 and smallest < 0.85:
+            batch = image[None]
+            if view % 2 == 0:
+                angle, aspect = self._dice.uniform(0.05, math.pi / 4), image.shape[1] / image.shape[2]
+                cos, sin = math.cos(angle), math.sin(angle)
+                turn = image.new_tensor([[[cos, -sin * aspect, 0], [sin / aspect, cos, 0]]])
+                grid = F.affine_grid(turn, list(batch.shape), align_corners=False)
+                batch = F.grid_sample(batch, grid, "bicubic", "reflection", align_corners=False)
+            zoom = self._dice.uniform(smallest, 0.85)
+            image = F.interpolate(batch, scale_factor=zoom, mode="bicubic", antialias=True)[0]
         while min(image.shape[1:]) < self.side:
             axis = 1 if image.shape[1] < self.side else 2
             image = torch.cat([image, image.flip(axis)], axis)
@@ -64,5 +81,5 @@ class Patches:
             gain = 0.35 + 0.65 * first.sqrt()
             batch = batch.mean(1, keepdim=True) * gain + (1 - gain) * second.square()
             return torch.where(third < 0.1, 1 - batch, batch).repeat(1, 3, 1, 1)
-        batch = torch.where(first < 0.25, batch.flip(1), batch)
+        batch = torch.where(first < 0.25, batch.flip(1), batch) ** (0.8 + 0.45 * third)
         return torch.where(second < 0.08, batch.mean(1, keepdim=True), batch)

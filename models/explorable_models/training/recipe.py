@@ -28,8 +28,10 @@ class Recipe:
     """Patches a step in the fidelity stage. The control stage takes 3/8 as many, three ways each."""
     patch: int = 64
     """Side of the fidelity stage's patches, in evidence pixels, up to 320 output pixels."""
+    views: int = 3
+    """Versions of each image to keep in memory, at about 3 bytes a pixel each."""
     fidelity_rate: float = 0.004
-    control_rate: float = 0.003
+    control_rate: float = 0.007
     weights: Weights = field(default_factory=Weights)
 
 
@@ -48,7 +50,7 @@ def train(
     descriptor, device = network.descriptor, next(network.parameters()).device
 
     def data(side: int) -> tuple[Patches, Degrader]:
-        patches = Patches(groups, side * descriptor.scale, descriptor.domain, device)
+        patches = Patches(groups, side * descriptor.scale, descriptor.domain, device, recipe.views)
         return patches, Degrader(descriptor, cem_for((side, side)), device)
 
     torch.manual_seed(0)
