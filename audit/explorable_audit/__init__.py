@@ -1,0 +1,1 @@
+"""The session file and its independent checker. Nothing here imports torch or the engine."""

@@ -46,7 +46,9 @@ class Paper(Network):
         )
         self.blocks = nn.ModuleList(Dense() for _ in range(23 * 3))
         self.join = conv(_WIDTH, _WIDTH)
-        self.factors = {4: [2, 2], 6: [2, 3], 8: [2, 2, 2]}.get(descriptor.scale, [descriptor.scale])
+        self.factors = {4: [2, 2], 6: [2, 3], 8: [2, 2, 2]}.get(
+            descriptor.scale, [descriptor.scale]
+        )
         self.enlarge = nn.ModuleList(conv(_WIDTH, _WIDTH) for _ in self.factors)
         self.refine, self.last = conv(_WIDTH + 3, _WIDTH), conv(_WIDTH + 3, 3)
 

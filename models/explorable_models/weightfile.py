@@ -1,9 +1,11 @@
 """Networks as safetensors files that describe themselves."""
 
+import json
 from pathlib import Path
 
-from safetensors import safe_open
-from safetensors.torch import load_file, save_file
+import torch
+from safetensors.torch import load as load_tensors
+from safetensors.torch import save_file
 
 from explorable_models.descriptor import Descriptor
 from explorable_models.networks import Network, build
@@ -15,11 +17,14 @@ def save(network: Network, path: Path) -> None:
     save_file(tensors, path, {"descriptor": network.descriptor.model_dump_json()})
 
 
-def load(path: Path) -> Network:
-    """The network in ``path``, frozen for inference."""
-    with safe_open(path, "pt") as file:
-        network = build(Descriptor.model_validate_json((file.metadata() or {})["descriptor"]))
-    network.load_state_dict(load_file(path))
+def load(source: Path | bytes) -> Network:
+    """The network in a weight file or in its bytes, frozen for inference."""
+    data = source if isinstance(source, bytes) else source.read_bytes()
+    tensors = load_tensors(data)
+    header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+    with torch.random.fork_rng([]):
+        network = build(Descriptor.model_validate_json(header["__metadata__"]["descriptor"]))
+    network.load_state_dict(tensors)
     return network.requires_grad_(False).eval()
 
 

@@ -1,0 +1,6 @@
+"""Explore the sharp images that fit a coarse one, with every step on record."""
+
+import lazy_loader
+
+__version__ = "0.1.0"
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -25,7 +25,9 @@ class Lpips:
         def one(image: Tensor) -> Tensor:
             levels = zip(self._vgg(image), wanted, self._heads, strict=True)
             gaps = [F.conv2d((a - b).square(), head) for a, b, head in levels]
-            return torch.cat([F.interpolate(g, truth.shape[2:], mode="bilinear") for g in gaps]).sum(0)
+            return torch.cat(
+                [F.interpolate(g, truth.shape[2:], mode="bilinear") for g in gaps]
+            ).sum(0)
 
         return torch.cat([one(image) for image in images])
 

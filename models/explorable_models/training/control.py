@@ -30,16 +30,16 @@ class Weights:
     """The balance of the losses."""
 
     pixels: float = 20.0
-    relativistic: float = 0.04
-    wasserstein: float = 2.0
+    relativistic: float = 0.02
+    wasserstein: float = 3.0
     range: float = 20.0
-    structure: float = 0.15
+    structure: float = 0.3
     map: float = 2.0
     diversity: float = 0.5
-    grid: float = 3.0
-    spread: float = 1.0
+    grid: float = 6.0
+    spread: float = 0.9
     """How far two renderings should differ at T = 1, relative to the faithful image's error."""
-    features: float = 1.0
+    features: float = 1.7
     """The VGG loss at random z. The diversity term keeps it from teaching the head to ignore z."""
 
 
@@ -64,7 +64,9 @@ class Control(Stage):
 
         def distances(images: Tensor, truth: Tensor) -> Tensor:
             pairs = zip(vgg(images)[1:], vgg(truth)[1:], strict=True)
-            gaps = [(a.unflatten(0, (-1, len(b))) - b).square().sum(2).mean((2, 3)) for a, b in pairs]
+            gaps = [
+                (a.unflatten(0, (-1, len(b))) - b).square().sum(2).mean((2, 3)) for a, b in pairs
+            ]
             return torch.stack(gaps, 2)
 
         self._distances = self.fast(distances, fuse=True)
@@ -83,11 +85,14 @@ class Control(Stage):
         t = (torch.rand(2, n, device=self.device) * 2.2 - 0.4).clamp(0, 1)
         z = (torch.rand(2 * n, 3, device=self.device) * 2.2 - 1.1).clamp(-1, 1)
         all_t, all_z = torch.cat([t[0], t[1], t[1]]), torch.cat([torch.zeros_like(z[:n]), z])
-        added = self._render(
-            features.repeat(3, 1, 1, 1),
-            all_z[:, :, None, None].expand(-1, -1, *truth.shape[2:]),
-            all_t[:, None, None, None].expand(-1, 1, *evidence.shape[2:]),
-        ).unflatten(0, (3, n)) - rest
+        added = (
+            self._render(
+                features.repeat(3, 1, 1, 1),
+                all_z[:, :, None, None].expand(-1, -1, *truth.shape[2:]),
+                all_t[:, None, None, None].expand(-1, 1, *evidence.shape[2:]),
+            ).unflatten(0, (3, n))
+            - rest
+        )
         if self.network.descriptor.domain == "medical":
             added = added.mean(2, keepdim=True).expand_as(added)
         detail = cem.null(added)
@@ -108,7 +113,8 @@ class Control(Stage):
             "pixels": ((0.5 + w.pixels * w_rec) * l1).mean(),
             "vgg": (w_levels * distances[0]).sum(1).mean(),
             "relativistic": w.relativistic * (realism * fooling).mean() * 2,
-            "wasserstein": -w.wasserstein * (scores[n:].view(2, n) * (0.25 + 0.75 * texture)).mean(),
+            "wasserstein": -w.wasserstein
+            * (scores[n:].view(2, n) * (0.25 + 0.75 * texture)).mean(),
             "features": w.features * (z_levels * distances[1:]).sum(2).mean(),
             "range": w.range * (images - images.clamp(0, 1)).abs().mean(),
             "structure": w.structure * self._structure(images[1:], fixed, truth, z, texture),
@@ -154,7 +160,9 @@ class Control(Stage):
         wanted = self.weights.spread * t[:, None, None, None] * unknown
         return F.relu(wanted - size(pair[0] - pair[1])).mean() / unknown.mean()
 
-    def _map(self, features: Tensor, rest: Tensor, base: Tensor, truth: Tensor, t: Tensor) -> Tensor:
+    def _map(
+        self, features: Tensor, rest: Tensor, base: Tensor, truth: Tensor, t: Tensor
+    ) -> Tensor:
         """The error left after a few steps over z towards the real image, on part of the batch."""
         part = slice(max(1, self.batch // 4))
         style = t[part, None, None, None].expand(-1, 1, *features.shape[2:])

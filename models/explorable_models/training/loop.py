@@ -45,7 +45,9 @@ def run(stage: Stage, steps: int, checkpoint: Path) -> Iterator[Progress]:
         if due:
             stage.done.fill_(step)
             partial = checkpoint.with_suffix(".partial")
-            save_file({k: v.cpu().contiguous().clone() for k, v in stage.state_dict().items()}, partial)
+            save_file(
+                {k: v.cpu().contiguous().clone() for k, v in stage.state_dict().items()}, partial
+            )
             partial.replace(checkpoint)
             last_save = time.monotonic()
         yield Progress(type(stage).__name__.lower(), step, steps, figures, due)

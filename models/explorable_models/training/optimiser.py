@@ -29,7 +29,9 @@ class Optimiser(nn.Module):
             (shapes[weight.shape] if hidden else self._others).append(weight)
         self._groups = list(shapes.values())
         for index, group in enumerate(self._groups):
-            self.register_buffer(f"velocity{index}", torch.zeros_like(torch.stack(group).flatten(2)))
+            self.register_buffer(
+                f"velocity{index}", torch.zeros_like(torch.stack(group).flatten(2))
+            )
         size = sum(weight.numel() for weight in self._others)
         self.moments = nn.Buffer(torch.zeros(2, size, device=pace.device))
 

@@ -32,7 +32,9 @@ class Patches:
         self._dice = random.Random(0)
         pixels, shapes, shares = [], [], []
         for group in groups:
-            images = [self._view(image.to(device), view) for image in group for view in range(views)]
+            images = [
+                self._view(image.to(device), view) for image in group for view in range(views)
+            ]
             pixels += [(im * _LEVELS).round().short().expand(3, -1, -1).flatten(1) for im in images]
             shapes += [image.shape[1:] for image in images]
             # Between one share an image and one a pixel: large images hold more, but of one scene.
@@ -50,7 +52,10 @@ class Patches:
         if view % 6 and smallest < 0.85:
             batch = image[None]
             if view % 2 == 0:
-                angle, aspect = self._dice.uniform(0.05, math.pi / 4), image.shape[1] / image.shape[2]
+                angle, aspect = (
+                    self._dice.uniform(0.05, math.pi / 4),
+                    image.shape[1] / image.shape[2],
+                )
                 cos, sin = math.cos(angle), math.sin(angle)
                 turn = image.new_tensor([[[cos, -sin * aspect, 0], [sin / aspect, cos, 0]]])
                 grid = F.affine_grid(turn, list(batch.shape), align_corners=False)
@@ -72,9 +77,13 @@ class Patches:
         rows = torch.where(dice[1] < 0.5, steps[:, None], self.side - 1 - steps[:, None])
         columns = torch.where(dice[2] < 0.5, steps, self.side - 1 - steps)
         turned = dice[3] < 0.5
-        top, left = ((d * (n - self.side)).round().long() for d, n in ((dice[4], height), (dice[5], width)))
+        top, left = (
+            (d * (n - self.side)).round().long() for d, n in ((dice[4], height), (dice[5], width))
+        )
         corner = self._starts[which] + top * width + left
-        index = (corner + rows * torch.where(turned, 1, width)) + columns * torch.where(turned, width, 1)
+        index = (corner + rows * torch.where(turned, 1, width)) + columns * torch.where(
+            turned, width, 1
+        )
         batch = self._pixels[:, index].transpose(0, 1).contiguous() / _LEVELS
         first, second, third = dice[6:, :, None]
         if self.domain == "medical":

@@ -41,7 +41,7 @@ def train(
     recipe: Recipe,
     folder: Path,
     cem_for: Callable[[tuple[int, int]], Cem],
-    vgg: Callable[[], Vgg] = Vgg.pretrained,
+    vgg: Vgg | None = None,
 ) -> Iterator[Progress]:
     """Train ``network`` in place, on its device, resuming from the checkpoints in ``folder``.
 
@@ -59,6 +59,7 @@ def train(
         fidelity = Fidelity(network, *data(side), recipe.batch, recipe.fidelity_rate)
         yield from run(fidelity, recipe.fidelity_steps, folder / "fidelity.checkpoint")
     if recipe.control_steps:
+        vgg = vgg or Vgg.pretrained()
         side, batch = -(-_CONTROL_SIDE // descriptor.scale), max(2, recipe.batch * 3 // 8)
-        control = Control(network, *data(side), batch, recipe.control_rate, vgg(), recipe.weights)
+        control = Control(network, *data(side), batch, recipe.control_rate, vgg, recipe.weights)
         yield from run(control, recipe.control_steps, folder / "control.checkpoint")

@@ -39,6 +39,17 @@ class Camera(CameraRecord):
         return cls._separable("box", scale, np.ones(_whole(scale)))
 
     @classmethod
+    def bilinear(cls, scale: int) -> Self:
+        """An antialiased triangle, as Pillow and MATLAB reduce with."""
+        return cls._separable("bilinear", scale, 1 - np.abs(_positions(_whole(scale), 1)))
+
+    @classmethod
+    def lanczos(cls, scale: int) -> Self:
+        """Lanczos' windowed sinc with three lobes."""
+        d = _positions(_whole(scale), 3)
+        return cls._separable("lanczos", scale, np.sinc(d) * np.sinc(d / 3))
+
+    @classmethod
     def gaussian(cls, scale: int, sigma: float) -> Self:
         """A Gaussian of ``sigma`` evidence pixels, cut at four sigma."""
         if not 0.05 <= sigma <= MAX_SIGMA:
@@ -71,12 +82,16 @@ class Camera(CameraRecord):
 
     @classmethod
     def parse(cls, kernel: str | os.PathLike[str], scale: int) -> Self:
-        """The camera for ``bicubic``, ``box``, ``gaussian:SIGMA`` or the path of a kernel file."""
+        """The camera for a kernel's name, ``gaussian:SIGMA``, or the path of a kernel file."""
         match str(kernel).strip().lower().split(":"):
             case ["bicubic"]:
                 return cls.bicubic(scale)
             case ["box"]:
                 return cls.box(scale)
+            case ["bilinear"]:
+                return cls.bilinear(scale)
+            case ["lanczos"]:
+                return cls.lanczos(scale)
             case ["gaussian", *rest] if not Path(kernel).exists():
                 try:
                     (sigma,) = map(float, rest)

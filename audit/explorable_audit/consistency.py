@@ -1,0 +1,103 @@
+"""Does an image give the evidence back? Recomputed in float64 from the camera's description."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from explorable_audit.arrays import TiledArray
+from explorable_audit.box import Box
+from explorable_audit.camera import CameraRecord
+from explorable_audit.evidence import Levels
+from explorable_audit.records import Consistency
+
+Floats = NDArray[np.float64]
+_BLOCK = 48
+
+
+def downsample(image: TiledArray, camera: CameraRecord, box: Box) -> Floats:
+    """What the camera makes of ``image`` in the evidence pixels ``box``, as (channels, h, w)."""
+    scale, taps = camera.scale, camera.kernel.shape
+    rows = _reads(box.top, box.bottom, scale, camera.offset[0], taps[0], image.shape[0])
+    columns = _reads(box.left, box.right, scale, camera.offset[1], taps[1], image.shape[1])
+    top, left = int(rows.min()), int(columns.min())
+    stored = image.read(Box(top, left, int(rows.max()) + 1, int(columns.max()) + 1))
+    height, width = box.shape
+    lines = stored[rows - top].astype(np.float64).reshape(len(rows), -1)
+
+    def across(lines: Floats, row_taps: tuple[float, ...]) -> Floats:
+        planes = lines.reshape(height, -1, image.shape[2]).transpose(2, 0, 1)[:, :, columns - left]
+        return planes @ _sliding(row_taps, scale, width).T
+
+    if camera.axis_taps:
+        return across(_sliding(camera.axis_taps[0], scale, height) @ lines, camera.axis_taps[1])
+    parts = (across(lines[a::scale][:height], row) for a, row in enumerate(camera.taps or ()))
+    return sum(parts, np.zeros((image.shape[2], height, width)))
+
+
+def _reads(first: int, end: int, scale: int, offset: int, taps: int, size: int) -> NDArray[np.intp]:
+    places = np.arange(first * scale + offset, (end - 1) * scale + offset + taps)
+    mirrored: NDArray[np.intp] = np.where(places // size % 2, ~places % size, places % size)
+    return mirrored
+
+
+def _sliding(taps: tuple[float, ...], scale: int, count: int) -> Floats:
+    matrix = np.zeros((count, (count - 1) * scale + len(taps)))
+    rows = np.arange(count)[:, None]
+    matrix[rows, rows * scale + np.arange(len(taps))] = taps
+    return matrix
+
+
+@dataclass(frozen=True)
+class Checker:
+    """The test that every variant of one frame has to pass."""
+
+    evidence: TiledArray
+    camera: CameraRecord
+    levels: Levels
+    tolerance: int = 0
+
+    def errors(self, image: TiledArray, box: Box) -> Floats:
+        """Downsampled and clipped ``image`` minus the evidence, in grey levels, (h, w, channels)."""
+        out = np.empty((*box.shape, image.shape[2]))
+        for part in box.parts(_BLOCK):
+            out[part.within(box)] = downsample(image, self.camera, part).transpose(1, 2, 0)
+        if self.levels.limits:
+            out.clip(*self.levels.limits, out=out)
+        errors: Floats = (out - self.evidence.read(box)) / self.levels.step
+        return errors
+
+    def judge(self, errors: Floats) -> Consistency:
+        sizes = np.nan_to_num(np.abs(errors), nan=1e30, posinf=1e30)
+        # An exact half counts as differing, so the rule for rounding ties cannot matter.
+        differing = int((sizes >= self.tolerance + 0.5 - 1e-9).sum())
+        return self._consistency(differing, float(sizes.max()))
+
+    def whole(self, image: TiledArray) -> Consistency:
+        return self._consistency(*self._count(image, self.evidence.box))
+
+    def after_edit(self, image: TiledArray, parent: TiledArray, before: Consistency) -> Consistency:
+        """The figures for ``image``, from its parent's and the tiles in which the two differ."""
+        changed = image.difference(parent)
+        if changed is None:
+            return before
+        box = changed.coarser(self.camera.scale).grown(self.camera.reach, self.evidence.box)
+        differing, worst = self._count(image, box)
+        if before.differing:
+            differing += before.differing - self._count(parent, box)[0]
+        if not differing and before.differing:
+            return self.whole(image)
+        return self._consistency(differing, max(worst, before.worst))
+
+    def _count(self, image: TiledArray, box: Box) -> tuple[int, float]:
+        parts = [self.judge(self.errors(image, part)) for part in box.parts(8 * _BLOCK)]
+        return sum(part.differing for part in parts), max(part.worst for part in parts)
+
+    def _consistency(self, differing: int, worst: float) -> Consistency:
+        height, width, channels = self.evidence.shape
+        return Consistency(
+            samples=height * width * channels,
+            differing=differing,
+            worst=round(worst, 6),
+            tolerance=self.tolerance,
+        )

@@ -1,0 +1,172 @@
+"""The entries of a session's log. docs/format.md specifies them."""
+
+from typing import Annotated, Literal
+
+from pydantic import AwareDatetime, Field, JsonValue
+
+from explorable_audit.box import Box
+from explorable_audit.camera import CameraRecord
+from explorable_audit.evidence import Digest, EvidenceRecord
+from explorable_audit.frozen import Frozen
+
+FORMAT_VERSION = 1
+
+
+class ModelRecord(Frozen):
+    name: str
+    weights: Digest | None = None
+    """The safetensors file, which the session holds. Model ``none`` has no weights."""
+    card: dict[str, str] = Field(default_factory=dict)
+
+
+class Consistency(Frozen):
+    """How a variant, passed through the camera, compares with the evidence."""
+
+    samples: int
+    differing: int
+    worst: float
+    """No sample is further off than this many grey levels, before rounding."""
+    tolerance: int
+
+    @property
+    def holds(self) -> bool:
+        return self.differing == 0
+
+    def __str__(self) -> str:
+        if not self.holds:
+            beyond = f" by more than {self.tolerance} levels" if self.tolerance else ""
+            return f"NOT consistent: {self.differing:,} of {self.samples:,} samples differ{beyond}"
+        if self.tolerance:
+            return f"consistent within a declared tolerance of {self.tolerance} levels, not exactly"
+        return f"exactly consistent: 0 of {self.samples:,} samples differ"
+
+
+class Misfit(Frozen):
+    """How content that was brought in fitted the evidence before it was made consistent.
+
+    All three are root mean squares in grey levels, after fitting gain and offset.
+    """
+
+    content: float
+    blank: float
+    """The same for a featureless patch in its place."""
+    noise: float
+    """An estimate of the evidence's noise nearby. Fine texture raises it."""
+    samples: int
+
+    def __str__(self) -> str:
+        return (
+            f"misfit before projection {self.content:.1f} levels "
+            f"(a blank patch {self.blank:.1f}, noise about {self.noise:.1f})"
+        )
+
+
+class State(Frozen):
+    """The roots of a variant's three arrays."""
+
+    pixels: Digest
+    z: Digest
+    style: Digest
+
+
+class VariantRecord(Frozen):
+    id: str = Field(pattern=r"^v[1-9][0-9]*$")
+    name: str | None = None
+    state: State
+    consistency: Consistency
+
+
+class Request(Frozen):
+    """A tool as it was called."""
+
+    tool: str
+    parameters: dict[str, JsonValue] = Field(default_factory=dict)
+    pictures: tuple[Digest, ...] = ()
+    """The roots of the masks and sources that the parameters name."""
+
+
+class Opened(Frozen):
+    kind: Literal["opened"] = "opened"
+    format_version: Literal[1] = 1
+    case_id: str
+    examiner: str
+    question: str
+    evidence: EvidenceRecord
+    camera: CameraRecord
+    tolerance: int = Field(ge=0)
+
+
+class Made(Frozen):
+    """One step that made variants: a first variant, or an edit of ``parent``."""
+
+    kind: Literal["made"] = "made"
+    request: Request
+    seed: int
+    frame: int = Field(0, ge=0)
+    model: ModelRecord
+    parent: str | None
+    before: State | None
+    borrowed: tuple[str, ...] = ()
+    """Other variants that the tool took content from."""
+    window: Box
+    """No pixel changed outside these pixels of the stored evidence."""
+    variants: tuple[VariantRecord, ...] = Field(min_length=1)
+    misfit: Misfit | None = None
+    figures: dict[str, float] = Field(default_factory=dict)
+    remarks: tuple[str, ...] = ()
+
+
+class Tried(Frozen):
+    """An attempt that left no variant."""
+
+    kind: Literal["tried"] = "tried"
+    outcome: Literal["failed", "cancelled", "previewed"]
+    request: Request
+    parent: str | None
+    message: str = ""
+    misfit: Misfit | None = None
+
+
+class Moved(Frozen):
+    kind: Literal["moved"] = "moved"
+    how: Literal["undo", "redo", "select"]
+    variant: str
+
+
+class Named(Frozen):
+    kind: Literal["named"] = "named"
+    variant: str
+    name: str
+
+
+class Noted(Frozen):
+    kind: Literal["noted"] = "noted"
+    variant: str | None
+    text: str
+
+
+class Exported(Frozen):
+    kind: Literal["exported"] = "exported"
+    what: Literal["variant", "evidence", "figure", "map"]
+    variant: str | None
+    name: str
+    sha256: Digest
+
+
+class Signed(Frozen):
+    kind: Literal["signed"] = "signed"
+    role: Literal["examiner", "reviewer"]
+    public_key: Digest
+    signature: str = Field(pattern="^[0-9a-f]{128}$")
+
+
+Event = Opened | Made | Tried | Moved | Named | Noted | Exported | Signed
+
+
+class Record(Frozen):
+    number: int
+    previous: Digest | None
+    time: AwareDatetime
+    who: str
+    software: dict[str, str]
+    event: Annotated[Event, Field(discriminator="kind")]

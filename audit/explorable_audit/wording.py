@@ -1,0 +1,90 @@
+"""The sentences that terminals, panels, exports and reports share."""
+
+import re
+
+from explorable_audit.history import History, Variant
+from explorable_audit.records import (
+    Event,
+    Exported,
+    Made,
+    Moved,
+    Named,
+    Noted,
+    Opened,
+    Request,
+    Signed,
+    Tried,
+)
+
+HYPOTHESIS = "Hypothesis, not a recording"
+REMEDY = (
+    "No image within the range of values was found that gives this evidence through this camera. "
+    "The kernel is probably wider than the real one: start a session with a narrower --kernel "
+    "(box always fits), or declare a --tolerance."
+)
+# Controls, and the marks that reverse the direction in which the following text is shown.
+_HIDDEN = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+
+
+def visible(text: str, *, one_line: bool = False) -> str:
+    """``text`` with its control characters written out, so that they cannot act."""
+    text = _HIDDEN.sub(lambda match: escaped(match[0]), text)
+    return text.replace("\n", "\\n") if one_line else text
+
+
+def escaped(character: str) -> str:
+    return f"<U+{ord(character):04X}>"
+
+
+def summarise(request: Request) -> str:
+    text = request.parameters.get("text")
+    return f'{request.tool} "{text}"' if text else request.tool
+
+
+def describe(event: Event) -> str:
+    """What happened, in a few words."""
+    match event:
+        case Opened(evidence=evidence, camera=camera):
+            return f"opened {evidence.name} at x{camera.scale} with the camera {camera.name}"
+        case Made():
+            ids = ", ".join(variant.id for variant in event.variants)
+            if event.parent is None:
+                return f"made {ids}, a first variant by the model {event.model.name}"
+            made = f"made {ids} from {event.parent} by {summarise(event.request)}"
+            return f"{made}; {event.misfit}" if event.misfit else made
+        case Tried():
+            detail = f"; {event.message or event.misfit}" if event.message or event.misfit else ""
+            return f"{summarise(event.request)} {event.outcome}{detail}"
+        case Moved():
+            return f"{event.how}: went to {event.variant}"
+        case Named():
+            return f'named {event.variant} "{event.name}"'
+        case Noted():
+            return f"note{f' on {event.variant}' if event.variant else ''}: {event.text}"
+        case Exported():
+            subject = {"variant": "{}", "evidence": "the evidence"}.get(
+                event.what, f"a {event.what} of {{}}"
+            )
+            return f"exported {subject.format(event.variant)} as {event.name}"
+        case Signed():
+            return f"signed as {event.role}"
+
+
+def misfits(history: History, variant: Variant) -> list[str]:
+    """A line for each piece of outside content in ``variant``, with its misfit (rule 2)."""
+    return [
+        f"{summarise(source.step.request)} in {source.id}: {source.misfit}"
+        for source in history.brought_in(variant)
+    ]
+
+
+def label(history: History, variant: Variant) -> list[str]:
+    """What must be said wherever ``variant`` is shown."""
+    medical = " Not for diagnosis." if history.opened.evidence.modality else ""
+    return [
+        f"{HYPOTHESIS}: {variant.title} is one of many sharp images for this evidence.{medical}",
+        f"It is {variant.consistency}.",
+        *(f"Contains {line}." for line in misfits(history, variant)),
+    ]

@@ -1,0 +1,5 @@
+import sys
+
+from explorable.cli import main
+
+sys.exit(main())

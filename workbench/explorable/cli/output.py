@@ -1,0 +1,92 @@
+"""What commands share: the ``--json`` flag, printing, and a progress bar."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+from pydantic_core import to_jsonable_python
+
+from explorable_audit.history import History, Variant
+from explorable_audit.wording import REMEDY, misfits, summarise, visible
+
+Json = Annotated[bool, Parameter(name="--json", help="Print the result as JSON.")]
+Who = Annotated[
+    str | None,
+    Parameter(
+        name="--examiner",
+        env_var="EXPLORABLE_EXAMINER",
+        help="Who does this, for the record. By default the login name.",
+    ),
+]
+Device = Annotated[str, Parameter(help="Where to compute: cpu or cuda.")]
+Text = Annotated[str, Parameter(allow_leading_hyphen=True)]
+
+
+def emit(as_json: bool, data: Any, lines: Iterable[str], *, ok: bool = True) -> int:
+    """Print ``data`` or ``lines``, and return the exit status."""
+    if as_json:
+        print(json.dumps(to_jsonable_python(data)))
+    else:
+        encoding = sys.stdout.encoding or "utf-8"
+        for line in lines:
+            print(
+                visible(line, one_line=True).encode(encoding, "backslashreplace").decode(encoding)
+            )
+    return 0 if ok else 1
+
+
+def variant_data(history: History, variant: Variant) -> dict[str, Any]:
+    step = variant.step
+    return {
+        "id": variant.id,
+        "name": variant.name,
+        "parent": step.parent,
+        "tool": step.request.tool,
+        "model": step.model.name,
+        "consistent": variant.consistency.holds,
+        "consistency": variant.consistency,
+        "misfit": variant.misfit,
+        "brought_in": {source.id: source.misfit for source in history.brought_in(variant)},
+        "figures": step.figures,
+        "remarks": step.remarks,
+        "notes": variant.notes,
+    }
+
+
+def variant_lines(history: History, variant: Variant) -> list[str]:
+    step = variant.step
+    made = (
+        f"{summarise(step.request)} on {step.parent}" if step.parent else f"model {step.model.name}"
+    )
+    details = [*misfits(history, variant), *step.remarks]
+    return [f"{variant.title}: {made}; {variant.consistency}", *(f"  {line}" for line in details)]
+
+
+def emit_variants(as_json: bool, history: History, variants: list[Variant]) -> int:
+    """Report the variants that a command made or went to. The last is the current one."""
+    ok = all(variant.consistency.holds for variant in variants)
+    data = variant_data(history, variants[-1]) | {
+        "made": [v.id for v in variants],
+        "head": history.head,
+    }
+    lines = [line for variant in variants for line in variant_lines(history, variant)]
+    if figures := variants[-1].step.figures:
+        lines.append("  " + "; ".join(f"{name} {value:g}" for name, value in figures.items()))
+    return emit(as_json, data, lines if ok else [*lines, REMEDY], ok=ok)
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Callable[..., None]]:
+    """Gives a function of the fraction done and, if it changes, the title."""
+    if not sys.stderr.isatty():
+        yield lambda fraction, title=None: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(title, total=1)
+        yield lambda fraction, title=None: bar.update(task, completed=fraction, description=title)

@@ -1,0 +1,101 @@
+"""The engine's front door: a session's stored state in, drafts out."""
+
+from collections.abc import Generator as Steps
+from contextlib import AbstractContextManager, closing
+from functools import lru_cache
+
+import torch
+
+from explorable.engine.draft import Draft
+from explorable.engine.edit import Edit
+from explorable.engine.first import first_variant
+from explorable.engine.generators import Classical, Generator, Learned
+from explorable.engine.ground import Ground, find_device
+from explorable.engine.outcome import Outcome, Preview, Progress
+from explorable.software import SOFTWARE
+from explorable.tools.base import Tool
+from explorable_audit.arrays import Blobs
+from explorable_audit.errors import InputError
+from explorable_audit.history import Variant
+from explorable_audit.records import ModelRecord
+from explorable_audit.store import Store
+from explorable_models import weightfile
+
+
+class Engine:
+    """Sessions commit what this proposes; a replay compares it with what was committed."""
+
+    def __init__(self, store: Store, device: str) -> None:
+        self._store, self._device = store, find_device(device)
+        self._generators: dict[tuple[int, str | None], Generator] = {}
+        self.ground = lru_cache(maxsize=8)(lambda frame: Ground(store, frame, self._device))
+
+    @property
+    def software(self) -> dict[str, str]:
+        """What, besides the record, decides the last bit of a result."""
+        cpu = f"cpu, {torch.backends.cpu.get_cpu_capability()}, {torch.get_num_threads()} threads"
+        return SOFTWARE | {
+            "torch": torch.__version__,
+            "device": cpu if self._device.type == "cpu" else str(self._device),
+        }
+
+    def first(self, frame: int, model: ModelRecord, blobs: Blobs) -> Steps[Progress, None, Outcome]:
+        return _exactly(first_variant(self.ground(frame), self._generator(frame, model, blobs)))
+
+    def edit(self, tool: Tool, parent: Variant, seed: int) -> Steps[Progress, None, Outcome]:
+        borrowed: list[str] = []
+        outcome = yield from _exactly(self._edit(tool, parent, seed, borrowed).run())
+        outcome.borrowed = list(dict.fromkeys(borrowed))
+        return outcome
+
+    def preview(self, tool: Tool, parent: Variant, seed: int) -> Preview:
+        with _full_precision():
+            return self._edit(tool, parent, seed, []).preview()
+
+    def _edit(self, tool: Tool, parent: Variant, seed: int, borrowed: list[str]) -> Edit:
+        store, frame = self._store, parent.step.frame
+
+        def other(reference: str) -> Draft:
+            variant = store.history.variant(reference)
+            borrowed.append(variant.id)
+            return Draft.of(store, variant.state)
+
+        generator = self._generator(frame, parent.step.model, {})
+        return Edit(
+            self.ground(frame), generator, tool, lambda: Draft.of(store, parent.state), other, seed
+        )
+
+    def _generator(self, frame: int, model: ModelRecord, blobs: Blobs) -> Generator:
+        key = (frame, model.weights)
+        if key not in self._generators:
+            if model.weights is None:
+                self._generators[key] = Classical(self.ground(frame))
+            else:
+                digest = bytes.fromhex(model.weights)
+                data = blobs.get(digest) or self._store.blob(digest)
+                try:
+                    network = weightfile.load(data)
+                except Exception as error:
+                    raise InputError(
+                        f"the model {model.name} is not a weight file made by explorable train"
+                    ) from error
+                self._generators[key] = Learned(self.ground(frame), network.to(self._device))
+        return self._generators[key]
+
+
+def _full_precision() -> AbstractContextManager[None]:
+    """CUDA convolutions default to TF32, whose errors exceed a grey level at 16 bits."""
+    return torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)  # type: ignore[no-any-return]
+
+
+def _exactly(steps: Steps[Progress, None, Outcome]) -> Steps[Progress, None, Outcome]:
+    """Run ``steps`` in full precision, leaving torch's settings as they were between them."""
+    with closing(steps):
+        while True:
+            with _full_precision():
+                try:
+                    progress = next(steps)
+                except StopIteration as stop:
+                    outcome: Outcome = stop.value
+                    return outcome
+            yield progress

@@ -1,0 +1,123 @@
+"""Generators: (evidence, z, style) -> image, with or without a learned part.
+
+Images are (N, 1 or 3, H, W), near 0..1. Boxes are in evidence pixels.
+"""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Protocol
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from explorable.camera import Camera, operator_for
+from explorable_audit.box import Box
+from explorable_audit.camera import CameraRecord
+from explorable_models.grain import grain
+from explorable_models.networks import Network, resize
+
+Render = Callable[[Tensor, Tensor], Tensor]
+"""(z, style) -> what they add to the image, up to a part that does not depend on them."""
+
+CONTEXT = 16
+"""Evidence pixels read around a place. A network sees further, but what lies there barely counts."""
+
+
+class Source(Protocol):
+    """The evidence, as a generator needs it."""
+
+    @property
+    def camera(self) -> CameraRecord: ...
+    @property
+    def box(self) -> Box: ...
+    def observed(self, box: Box) -> Tensor: ...
+
+
+class Generator(Protocol):
+    learned: bool
+    halo: int
+    """Evidence pixels by which a change of z spreads, before the CEM."""
+
+    def first(self, box: Box) -> Tensor:
+        """The image at neutral z and T = 0, from the evidence in ``box`` alone."""
+
+    def at(self, box: Box) -> Render:
+        """The part of the generator that an edit in ``box`` runs at every step."""
+
+
+def enlarge(evidence: Tensor, camera: CameraRecord) -> Tensor:
+    """A bicubic enlargement with the camera's blur undone, short of amplifying rounding noise."""
+    operator = operator_for(camera, (evidence.shape[2], evidence.shape[3]))
+    image = F.interpolate(evidence, scale_factor=camera.scale, mode="bicubic")
+    lacking = (evidence - operator.forward(image))[0]
+    return image.add_(operator.adjoint(operator.gram.damped(lacking, 1e-3 / camera.scale**2)))
+
+
+class Classical:
+    """Model ``none``: z is the detail itself."""
+
+    learned, halo = False, 0
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+
+    def first(self, box: Box) -> Tensor:
+        return enlarge(self._source.observed(box), self._source.camera)
+
+    def at(self, box: Box) -> Render:
+        channels = self._source.observed(box).shape[1]
+        return lambda z, style: _keep(z, channels)
+
+
+class Learned:
+    """A network, adapted to the session's camera and scale. Its trunk runs once for a place."""
+
+    learned = True
+
+    def __init__(self, source: Source, network: Network) -> None:
+        self._source, self._network, self.halo = source, network, network.halo
+        self._native = Camera.bicubic(network.descriptor.scale)
+        self.at = lru_cache(maxsize=4)(self._prepare)
+
+    def first(self, box: Box) -> Tensor:
+        network, observed = self._network, self._source.observed(box)
+        guide = self._guide(observed)
+        operator = operator_for(self._native, box.shape)
+        if network.descriptor.anchored:
+            image = network.faithful(guide)
+        else:
+            image, features, rest = network.split(guide, _grain(box, guide))
+            image += operator.null(network.at_rest(features) - rest)
+        image = _keep(image, observed.shape[1])
+        if network.descriptor.objective != "ca":
+            image = operator.project(image, _keep(guide, observed.shape[1]))
+        return resize(image, box.finer(self._source.camera.scale).shape)
+
+    def _prepare(self, box: Box) -> Render:
+        around = box.grown(min(CONTEXT, self._network.context), self._source.box)
+        observed = self._source.observed(around)
+        features = self._network.prepare(self._guide(observed), _grain(around, observed))
+        features = features[..., *box.within(around)].contiguous(memory_format=torch.channels_last)
+
+        def render(z: Tensor, style: Tensor) -> Tensor:
+            return _keep(self._network.render(features, z, style), observed.shape[1])
+
+        return render
+
+    def _guide(self, observed: Tensor) -> Tensor:
+        """The evidence as the bicubic camera that the network was trained for would have seen it."""
+        camera = self._source.camera
+        bicubic = Camera.bicubic(camera.scale)
+        if camera.axis_taps != bicubic.axis_taps or camera.offset != bicubic.offset:
+            shape = (observed.shape[2], observed.shape[3])
+            observed = operator_for(bicubic, shape).forward(enlarge(observed, camera))
+        return observed.expand(-1, 3, -1, -1)
+
+
+def _keep(image: Tensor, channels: int) -> Tensor:
+    return image if channels == 3 else image.mean(1, keepdim=True)
+
+
+def _grain(box: Box, like: Tensor) -> Tensor:
+    return grain(box.top, box.left, *box.shape).to(like.device)

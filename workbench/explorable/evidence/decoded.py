@@ -1,0 +1,97 @@
+"""Evidence once it is decoded."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from explorable_audit.arrays import Blobs, Pixels, TiledArray
+from explorable_audit.errors import InputError
+from explorable_audit.evidence import MAX_EVIDENCE_PIXELS, Display, EvidenceRecord, Frame, Levels
+
+
+def colour_channels(channels: int) -> int:
+    """Grey or RGB: what is left without alpha."""
+    return 3 if channels >= 3 else 1
+
+
+@dataclass
+class Evidence:
+    """One frame in its stored values, upright, with what is known about it."""
+
+    pixels: Pixels
+    """(height, width, channels): grey, grey and alpha, RGB, or RGBA."""
+    format: str
+    decoder: str
+    bits: int | None = None
+    """How many bits of each sample are in use, where that is not all."""
+    lossy: bool = False
+    modality: str | None = None
+    display: dict[str, object] = field(default_factory=dict)
+    """The fields of `Display` that the file gives."""
+    notes: list[str] = field(default_factory=list)
+    frame: int = 0
+    name: str = ""
+    sha256: str = ""
+    size: int = 0
+    full_shape: tuple[int, int] = (0, 0)
+    origin: tuple[int, int] = (0, 0)
+
+    @property
+    def colour(self) -> Pixels:
+        return self.pixels[..., : colour_channels(self.pixels.shape[2])]
+
+    @property
+    def levels(self) -> Levels:
+        low, high = self.pixels.min().item(), self.pixels.max().item()
+        if self.pixels.dtype.kind == "f":
+            return Levels(limits=None, step=Levels.float_step(low, high))
+        container = np.iinfo(self.pixels.dtype)
+        unused = container.bits - (self.bits or container.bits)
+        limits = container.min >> unused, container.max >> unused
+        fits = limits[0] <= low and high <= limits[1]
+        return Levels(limits=limits if fits else (container.min, container.max))
+
+    @property
+    def span(self) -> tuple[float, float]:
+        """The values taken for black and white: 0 and 255 in a photograph, else the extremes."""
+        if self.pixels.dtype == np.uint8 and not self.modality:
+            return 0, self.levels.limits[1] if self.levels.limits else 255
+        low, high = self.colour.min().item(), self.colour.max().item()
+        return low, high if high > low else low + 255 * self.levels.step
+
+    def record(self, blobs: Blobs) -> EvidenceRecord:
+        """Describe the evidence for a session, and put its pixels into ``blobs``."""
+        span = self.span
+        frame = Frame(
+            number=self.frame,
+            pixels=TiledArray.of(self.pixels).seal(blobs),
+            span=span,
+            display=Display.model_validate({"window": span} | self.display),
+        )
+        shared = {
+            name: getattr(self, name) for name in EvidenceRecord.model_fields if name != "frames"
+        }
+        return EvidenceRecord(**shared, frames=(frame,))
+
+
+def require_size(height: int, width: int) -> None:
+    """Refuse an image from its header, before memory is taken."""
+    if height * width > MAX_EVIDENCE_PIXELS:
+        raise InputError(
+            f"it has {width}x{height} pixels, over the limit of {MAX_EVIDENCE_PIXELS:,}"
+        )
+
+
+def choose_frame(frame: int | None, count: int) -> int:
+    if frame is None and count > 1:
+        raise InputError(f"it has {count} frames; choose one with --frames (0 to {count - 1})")
+    if frame is not None and not 0 <= frame < count:
+        raise InputError(f"frame {frame} is not among its frames, 0 to {count - 1}")
+    return frame or 0
+
+
+def in_depth_of(pixels: Pixels, dtype: np.dtype) -> Pixels:
+    """Another program's enlargement in the evidence's values: 8 and 16 bits convert by 257."""
+    factor = {("uint8", "uint16"): 257, ("uint16", "uint8"): 1 / 257}
+    change = factor.get((pixels.dtype.name, dtype.name))
+    return pixels * np.float32(change) if change else pixels

@@ -1,0 +1,129 @@
+"""Doing a session's steps again, and comparing the results with what it stores."""
+
+from collections.abc import Callable
+
+import numpy as np
+from pydantic import ValidationError, computed_field
+
+from explorable.engine.core import Engine
+from explorable.engine.outcome import Outcome, finish
+from explorable.tools import TOOLS
+from explorable_audit.arrays import TiledArray
+from explorable_audit.errors import InputError, first_fault
+from explorable_audit.files import StrPath
+from explorable_audit.frozen import Frozen
+from explorable_audit.records import Made, Record
+from explorable_audit.store import Store
+from explorable_audit.wording import summarise
+
+TOLERANCE = 0.004
+"""The RMS difference allowed over a step's window, as a share of the working range: one level in
+an 8-bit photograph. It applies only where the processor, threads or versions differ."""
+
+
+class Repeated(Frozen):
+    """One variant, made again."""
+
+    variant: str
+    tool: str
+    same_conditions: bool
+    identical: bool = False
+    differing: int = 0
+    largest: float = 0
+    rms: float = 0
+    """Both in grey levels, over the step's window."""
+    problem: str | None = None
+
+    def __str__(self) -> str:
+        figures = f"{self.differing:,} samples differ, by {self.largest:.3g} levels at most, RMS {self.rms:.2g}"
+        outcome = "identical" if self.identical else f"{figures}; within the tolerance"
+        if self.problem:
+            outcome = f"FAILED: {self.problem}" + (f" ({figures})" if self.differing else "")
+        return f"{self.variant} {self.tool}: {outcome}"
+
+
+class Replay(Frozen):
+    steps: tuple[Repeated, ...]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def ok(self) -> bool:
+        return not any(step.problem for step in self.steps)
+
+
+def replay(
+    path: StrPath, *, device: str = "cpu", progress: Callable[[float], object] | None = None
+) -> Replay:
+    """Recompute every variant, without writing anything.
+
+    The first is made from the evidence and each later one from its stored parent, so a difference
+    shows in the step that caused it and no other.
+    """
+    with Store(path) as store:
+        engine, steps = Engine(store, device), list[Repeated]()
+        for record in store.history.records:
+            if isinstance(record.event, Made):
+                steps += _repeat(store, engine, record, record.event)
+            if progress:
+                progress(record.number / len(store.history.records))
+    return Replay(steps=tuple(steps))
+
+
+def _repeat(store: Store, engine: Engine, record: Record, step: Made) -> list[Repeated]:
+    same = all(record.software.get(name) == value for name, value in engine.software.items())
+    common = {"tool": summarise(step.request), "same_conditions": same}
+    try:
+        outcome = _recompute(store, engine, step)
+    except InputError as error:
+        return [Repeated(variant=v.id, problem=str(error), **common) for v in step.variants]
+    ground, results = engine.ground(step.frame), []
+    misfits = [m.content if m else -1 for m in (outcome.misfit, step.misfit)]
+    for made, draft in zip(step.variants, outcome.drafts, strict=True):
+        identical = draft.seal({}) == made.state
+        differing, largest, squares = _compare(draft.pixels, store.array(made.state.pixels))
+        samples = outcome.window.finer(ground.scale).area * draft.pixels.shape[2]
+        rms, problem = (squares / samples) ** 0.5 / ground.levels.step, None
+        if not np.isclose(*misfits, rtol=0 if same else 0.1, atol=0 if same else 0.1):
+            problem = f"the misfit is {misfits[0]}, and the record says {misfits[1]}"
+        elif not identical and same:
+            problem = "it differs although the software and processor settings are the same"
+        elif rms * ground.grey_level > TOLERANCE:
+            problem = "it differs by more than the tolerance"
+        results.append(
+            Repeated(
+                variant=made.id,
+                identical=identical,
+                differing=differing,
+                largest=largest / ground.levels.step,
+                rms=rms,
+                problem=problem,
+                **common,
+            )
+        )
+    return results
+
+
+def _recompute(store: Store, engine: Engine, step: Made) -> Outcome:
+    if step.parent is None:
+        outcome = finish(engine.first(step.frame, step.model, {}))
+    else:
+        if step.request.tool not in TOOLS:
+            raise InputError("this release has no such tool")
+        try:
+            tool = TOOLS[step.request.tool].model_validate(step.request.parameters, context=store)
+        except ValidationError as error:
+            raise InputError(first_fault(error)) from None
+        outcome = finish(engine.edit(tool, store.history.variant(step.parent), step.seed))
+    if len(outcome.drafts) != len(step.variants):
+        raise InputError("the tool makes another number of variants")
+    return outcome
+
+
+def _compare(again: TiledArray, stored: TiledArray) -> tuple[int, float, float]:
+    differing, largest, squares = 0, 0.0, 0.0
+    changed = again.difference(stored)
+    for part in changed.parts(1024) if changed else ():
+        gap = again.read(part).astype(np.float64) - stored.read(part)
+        differing += int(np.count_nonzero(gap))
+        largest, squares = max(largest, float(np.abs(gap).max())), squares + float((gap**2).sum())
+    return differing, largest, squares

@@ -1,0 +1,92 @@
+"""The pictures of a report: always beside the evidence, in whole pixels, under one window."""
+
+import numpy as np
+
+from explorable.display import blocks, shown
+from explorable.evidence.writing import encode_png
+from explorable.report.model import Figure, Panel
+from explorable_audit.arrays import Pixels
+from explorable_audit.box import Box
+from explorable_audit.history import History, Variant
+from explorable_audit.store import Store
+from explorable_audit.wording import label, summarise
+
+_LARGEST = 160
+"""Evidence pixels a side. Of a larger place, the middle is shown."""
+
+
+def panel(words: str, pixels: Pixels, side: int = 600) -> Panel:
+    """Enlarged in blocks beforehand, so that no viewer's smoothing can pass for detail."""
+    pixels = blocks(pixels, max(1, side // max(pixels.shape[:2])))
+    return Panel(label=words, png=encode_png(pixels), width=pixels.shape[1], height=len(pixels))
+
+
+def overview(store: Store) -> Panel:
+    evidence, frame = store.evidence(), store.history.opened.evidence.frames[0]
+    step = -(-max(evidence.box.shape) // 900)
+    thinned = f", showing one pixel in {step}" if step > 1 else ", each pixel a square"
+    return panel(f"The evidence{thinned}", shown(evidence.read()[::step, ::step], frame.display))
+
+
+def kernel_panel(store: Store) -> Panel:
+    kernel = store.history.opened.camera.kernel[::-1, ::-1, None]
+    low = min(kernel.min(), 0)
+    return panel(
+        "The assumed blur",
+        ((kernel - low) / (np.ptp(kernel) if low else kernel.max()) * 255).astype(np.uint8),
+        200,
+    )
+
+
+def rival_of(history: History, variant: Variant) -> Variant | None:
+    """Another answer for the same place: other content or another alternative, else the parent."""
+    step = variant.step
+    others = [
+        other
+        for other in history.variants.values()
+        if other.state.pixels != variant.state.pixels
+        and other.step.frame == step.frame
+        and 2 * (other.step.window & step.window).area > step.window.area
+    ]
+    peers = [other for other in others if other.step.request.tool == step.request.tool]
+    if variant.misfit:
+        peers = [other for other in peers if other.step.request != step.request]
+    if peers:
+        return min(peers, key=lambda v: (v.misfit.content if v.misfit else 0, v.step is not step))
+    return history.variants[step.parent] if step.parent else next(reversed(others), None)
+
+
+def comparison(store: Store, variant: Variant, *, with_rival: bool = True) -> Figure:
+    """``variant`` where its step acted, between the evidence and a rival."""
+    history, step = store.history, variant.step
+    opened, evidence = history.opened, store.evidence(step.frame)
+    display, scale = opened.evidence.frames[step.frame].display, opened.camera.scale
+    box = _middle(step.window & evidence.box if (step.window & evidence.box).area else evidence.box)
+
+    def picture(of: Variant, role: str) -> Panel:
+        made = summarise(of.step.request) if of.step.parent else f"model {of.step.model.name}"
+        misfit = f", misfit {of.misfit.content:.1f}" if of.misfit else ""
+        pixels = store.array(of.state.pixels).read(box.finer(scale))
+        return panel(f"{role} {of.id}: {made}{misfit}", shown(pixels, display))
+
+    rival = rival_of(history, variant) if with_rival else None
+    (x, y), (height, width) = opened.evidence.origin, box.shape
+    return Figure(
+        title=variant.title,
+        panels=(
+            panel("Evidence, as recorded", blocks(shown(evidence.read(box), display), scale)),
+            picture(variant, "Hypothesis"),
+            *([picture(rival, "Rival hypothesis")] if rival else []),
+        ),
+        caption=(
+            *label(history, variant),
+            *step.remarks,
+            f"Shown: {width}x{height} evidence pixels from x={box.left + x}, y={box.top + y}.",
+            *(f"Note: {note}" for note in variant.notes),
+        ),
+    )
+
+
+def _middle(box: Box) -> Box:
+    rows, columns = (max(n - _LARGEST, 0) // 2 for n in box.shape)
+    return Box(box.top + rows, box.left + columns, box.bottom - rows, box.right - columns)

@@ -1,0 +1,369 @@
+"""The session: the only writer. Validate, solve, project, check independently, commit."""
+
+import getpass
+from collections.abc import Sequence
+from collections.abc import Generator as Steps
+from datetime import UTC, datetime
+from functools import cached_property
+from math import prod
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Self
+
+import numpy as np
+
+from explorable import exports
+from explorable.camera.kernels import Camera
+from explorable.engine.outcome import OnProgress, Outcome, Preview, Progress, finish
+from explorable.evidence import Evidence, read_evidence
+from explorable.models import default_model, model_record
+from explorable.software import SOFTWARE
+from explorable_audit import records, signing
+from explorable_audit.arrays import MAX_SIDE, Blobs, Pixels
+from explorable_audit.errors import InputError
+from explorable_audit.evidence import MAX_VARIANT_SAMPLES
+from explorable_audit.files import StrPath, require_new
+from explorable_audit.history import History, Variant
+from explorable_audit.inspection import checker_for
+from explorable_audit.records import Made, ModelRecord, Request, Tried, VariantRecord
+from explorable_audit.store import Store
+from explorable_audit.verification import Verification, verify_store
+from explorable_audit.writer import Writer
+
+if TYPE_CHECKING:
+    from explorable.engine.core import Engine
+    from explorable.tools import Tool
+
+Reference = str | Variant | None
+"""A variant, its id or its name. None is the current variant."""
+
+
+class Session:
+    """One piece of evidence, its camera, a tree of variants, and the log of everything tried.
+
+    Use `create` or `open`, in a ``with`` block. Each step is on disk when its call returns.
+    """
+
+    def __init__(self, store: Store, device: str) -> None:
+        self.store, self._device = store, device
+        self._last_preview: Request | None = None
+
+    @classmethod
+    def create(
+        cls,
+        evidence: StrPath,
+        path: StrPath,
+        *,
+        scale: int = 4,
+        kernel: StrPath | Camera = "bicubic",
+        model: StrPath | None = None,
+        frame: int | None = None,
+        crop: str | Sequence[float] | None = None,
+        tolerance: int = 0,
+        case_id: str = "",
+        examiner: str | None = None,
+        question: str = "",
+        device: str = "cpu",
+        progress: OnProgress = None,
+    ) -> Self:
+        """Start a session, with the most faithful variant as its first.
+
+        Parameters
+        ----------
+        kernel
+            ``bicubic``, ``box``, ``gaussian:SIGMA``, a kernel file, or a `Camera` with its own scale.
+        model
+            A shipped model, a weight file, or ``none``. By default it follows from the evidence.
+        crop
+            X, Y, W, H. Coordinates given later still count from the corner of the whole frame.
+        tolerance
+            Grey levels by which a variant may miss noisy evidence. Every output then says so.
+        """
+        require_new(Path(path))
+        camera = kernel if isinstance(kernel, Camera) else Camera.parse(kernel, scale)
+        if tolerance not in range(65536):
+            raise InputError(f"the tolerance is a whole number of grey levels, not {tolerance}")
+        source = read_evidence(evidence, frame=frame, crop=crop)
+        _require_room(source, camera.scale)
+        blobs: Blobs = {}
+        opened = records.Opened(
+            case_id=case_id,
+            examiner=examiner or getpass.getuser(),
+            question=question,
+            evidence=source.record(blobs),
+            camera=camera,
+            tolerance=tolerance,
+        )
+        writer = Writer(path, opened.examiner, new=True)
+        try:
+            session = cls(writer, device)
+            session._append(opened, blobs)
+            session.restart(model, progress=progress)
+            writer.fold()
+        except BaseException:
+            writer.close()
+            raise
+        return session
+
+    @classmethod
+    def open(
+        cls, path: StrPath, *, who: str | None = None, device: str = "cpu", read_only: bool = False
+    ) -> Self:
+        """Open a session. ``who`` goes into new records, and is by default the login name."""
+        return cls(Store(path) if read_only else Writer(path, who or getpass.getuser()), device)
+
+    @property
+    def history(self) -> History:
+        return self.store.history
+
+    @property
+    def variants(self) -> list[Variant]:
+        return list(self.history.variants.values())
+
+    def variant(self, reference: Reference = None) -> Variant:
+        return self.history.variant(reference)
+
+    def pixels(self, variant: Reference = None) -> Pixels:
+        """A copy of a variant, (height, width, channels), in the evidence's stored values."""
+        return self.store.array(self.variant(variant).state.pixels).read()
+
+    def evidence(self) -> Pixels:
+        return self.store.evidence().read()
+
+    def map(self, kind: exports.MapKind, variant: Reference = None) -> Pixels:
+        """What to believe of a variant, as float32 in stored values.
+
+        ``unmeasured`` is the content that the evidence did not measure. ``spread`` is the standard
+        deviation across the alternatives that the variant is one of, or else across all variants.
+        ``residual`` is the variant through the camera, minus the evidence.
+        """
+        chosen = self.variant(variant)
+        image = self.store.array(chosen.state.pixels)
+        if kind == "residual":
+            checker = checker_for(self.store, chosen.step.frame)
+            errors = checker.errors(image, checker.evidence.box) * checker.levels.step
+            return errors.astype(np.float32)
+        from explorable.engine import maps
+
+        if kind == "unmeasured":
+            return maps.unmeasured(self._engine.ground(chosen.step.frame), image)
+        group = chosen.step.variants if len(chosen.step.variants) > 1 else self.variants
+        if kind != "spread" or len(group) < 2:
+            raise InputError("the maps are unmeasured, residual and, given two variants, spread")
+        return maps.spread([self.store.array(member.state.pixels) for member in group])
+
+    def apply(
+        self,
+        tool: "Tool",
+        *,
+        parent: Reference = None,
+        name: str | None = None,
+        seed: int | None = None,
+        progress: OnProgress = None,
+    ) -> Variant:
+        """Make a variant from ``parent``. Of several alternatives, the last is returned."""
+        return finish(self.steps(tool, parent=parent, name=name, seed=seed), progress)
+
+    def steps(
+        self,
+        tool: "Tool",
+        *,
+        parent: Reference = None,
+        name: str | None = None,
+        seed: int | None = None,
+    ) -> Steps[Progress, None, Variant]:
+        """`apply` as a generator. Closing it early cancels the edit, and records that."""
+        base, seed = self.variant(parent), self._seed(seed)
+        names = (
+            [name]
+            if tool.outputs == 1
+            else [name and f"{name} {n + 1}" for n in range(tool.outputs)]
+        )
+        work = self._engine.edit(tool, base, seed)
+        return self._commit(
+            work, tool.request(), _blobs_of(tool), base.step.model, base, names, seed
+        )
+
+    def restart(
+        self, model: StrPath | None = None, *, name: str | None = None, progress: OnProgress = None
+    ) -> Variant:
+        """Add a first variant made by ``model``. Edits use the model of the variant they start from."""
+        evidence, blobs = self.store.evidence(), Blobs()
+        model = model or default_model(
+            self.history.opened, 8 * evidence.dtype.itemsize, evidence.shape[2]
+        )
+        record = model_record(model, blobs)
+        work = self._engine.first(0, record, blobs)
+        return finish(
+            self._commit(work, Request(tool="first"), blobs, record, None, [name], 0), progress
+        )
+
+    def preview(self, tool: "Tool", *, parent: Reference = None) -> Preview:
+        """A quick look at an edit. Outside content that is looked at goes on record."""
+        base, writer = self.variant(parent), self._writer
+        preview, request = self._engine.preview(tool, base, self._seed(None)), tool.request()
+        if preview.misfit and request != self._last_preview:
+            tried = Tried(
+                outcome="previewed", request=request, parent=base.id, misfit=preview.misfit
+            )
+            writer.append(tried, SOFTWARE, _blobs_of(tool))
+            self._last_preview = request
+        return preview
+
+    def undo(self) -> Variant:
+        """Go back to the current variant's parent. The variant itself stays in the session."""
+        if (parent := self.variant().step.parent) is None:
+            raise InputError(f"there is nothing to undo: {self.variant().id} is a first variant")
+        return self._move("undo", parent)
+
+    def redo(self) -> Variant:
+        if not self.history.undone:
+            raise InputError("there is nothing to redo")
+        return self._move("redo", self.history.undone[-1])
+
+    def select(self, variant: str | Variant) -> Variant:
+        """Make ``variant`` the current one, which edits and exports start from."""
+        return self._move("select", variant)
+
+    def rename(self, variant: Reference, name: str) -> Variant:
+        chosen = self.variant(variant)
+        self.history.require_free(name, chosen)
+        self._append(records.Named(variant=chosen.id, name=name))
+        return chosen
+
+    def note(self, text: str, variant: Reference = None) -> None:
+        """Record a remark, on ``variant`` if one is given and otherwise on the case."""
+        self._append(
+            records.Noted(variant=self.variant(variant).id if variant else None, text=text)
+        )
+
+    def export(
+        self, path: StrPath, variant: Reference = None, *, what: exports.Subject = "variant"
+    ) -> Path:
+        """Write a variant, the ``evidence``, a captioned ``figure``, or one of the maps."""
+        exports.export(self, Path(path), self.variant(variant), what, self._append)
+        return Path(path)
+
+    def sign(
+        self, key: StrPath, *, role: signing.Role = "examiner", passphrase: str | None = None
+    ) -> str:
+        """Sign everything so far, if it is intact, and return the key's fingerprint."""
+        private, writer = signing.read_private_key(key, passphrase), self._writer
+        if problems := self.verify().problems:
+            raise InputError(f"a damaged session cannot be signed: {problems[0]}")
+        time = datetime.now(UTC)
+        signed = signing.sign(private, role, self.history.head, writer.who, time)
+        writer.append(signed, SOFTWARE, time=time)
+        return signing.fingerprint(signed.public_key)
+
+    def verify(self) -> Verification:
+        return verify_store(self.store)
+
+    def close(self) -> None:
+        self.store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @cached_property
+    def _engine(self) -> "Engine":
+        from explorable.engine.core import Engine
+
+        return Engine(self.store, self._device)
+
+    @property
+    def _writer(self) -> Writer:
+        if not isinstance(self.store, Writer) or self.store.closed:
+            raise InputError(f"{self.store.path} is closed, or was opened read-only")
+        return self.store
+
+    def _seed(self, seed: int | None) -> int:
+        if seed is not None and seed not in range(2**53):
+            raise InputError(f"the seed is a whole number from 0 up to 2**53, not {seed}")
+        return len(self.history.variants) if seed is None else seed
+
+    def _append(self, event: records.Event, blobs: Blobs | None = None) -> None:
+        self._writer.append(event, SOFTWARE, blobs)
+
+    def _move(self, how: Literal["undo", "redo", "select"], variant: Reference) -> Variant:
+        self._append(records.Moved(how=how, variant=self.variant(variant).id))
+        return self.variant()
+
+    def _commit(
+        self,
+        work: Steps[Progress, None, Outcome],
+        request: Request,
+        blobs: Blobs,
+        model: ModelRecord,
+        parent: Variant | None,
+        names: Sequence[str | None],
+        seed: int,
+    ) -> Steps[Progress, None, Variant]:
+        writer, inputs, parent_id = (
+            self._writer,
+            dict(blobs) if parent else {},
+            parent and parent.id,
+        )
+        try:
+            for name in names:
+                if name is not None:
+                    self.history.require_free(name)
+            outcome = yield from work
+            made = Made(
+                request=request,
+                seed=seed,
+                frame=parent.step.frame if parent else 0,
+                model=model,
+                parent=parent_id,
+                before=parent and parent.state,
+                borrowed=tuple(outcome.borrowed),
+                window=outcome.window,
+                variants=self._checked(outcome, blobs, parent, names),
+                misfit=outcome.misfit,
+                figures=outcome.figures,
+                remarks=tuple(outcome.remarks),
+            )
+        except BaseException as error:
+            failed = isinstance(error, Exception)
+            tried = Tried(
+                outcome="failed" if failed else "cancelled",
+                request=request,
+                parent=parent_id,
+                message=str(error) if failed else "",
+            )
+            if not writer.closed:
+                writer.append(tried, SOFTWARE, inputs)
+            raise
+        writer.append(made, self._engine.software, blobs)
+        return self.variant()
+
+    def _checked(
+        self, outcome: Outcome, blobs: Blobs, parent: Variant | None, names: Sequence[str | None]
+    ) -> tuple[VariantRecord, ...]:
+        """Seal the drafts, with the independent checker's figures and not the engine's."""
+        checker, made = checker_for(self.store, parent.step.frame if parent else 0), []
+        for number, (draft, name) in enumerate(zip(outcome.drafts, names, strict=True), 1):
+            state = draft.seal(blobs)
+            if parent:
+                before = self.store.array(parent.state.pixels)
+                figures = checker.after_edit(draft.pixels, before, parent.consistency)
+            else:
+                figures = checker.whole(draft.pixels)
+            id = f"v{len(self.history.variants) + number}"
+            made.append(VariantRecord(id=id, name=name, state=state, consistency=figures))
+        return tuple(made)
+
+
+def _blobs_of(tool: "Tool") -> Blobs:
+    return {digest: data for picture in tool.pictures for digest, data in picture.blobs.items()}
+
+
+def _require_room(evidence: Evidence, scale: int) -> None:
+    shape = evidence.pixels.shape
+    if prod(shape) * scale**2 > MAX_VARIANT_SAMPLES or max(shape[:2]) * scale > MAX_SIDE:
+        raise InputError(
+            f"{shape[1]}x{shape[0]} pixels at x{scale} is over the limit of {MAX_VARIANT_SAMPLES:,} "
+            f"samples or {MAX_SIDE:,} pixels a side in a variant; use --crop or a smaller scale"
+        )

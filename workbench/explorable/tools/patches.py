@@ -1,0 +1,64 @@
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from explorable.engine.scene import Scene
+from explorable.tools.base import Aiming
+from explorable.tools.local import PATCH
+from explorable.tools.sourced import Sourced
+from explorable_audit.errors import InputError
+
+_DICTIONARY = 1500
+_STRIDE = 2
+_ROUNDS = 3
+
+
+class Patches(Sourced, Aiming):
+    """Rebuild the region from the 6x6 patches of a source, each without its mean.
+
+    Each patch is replaced by its nearest in the source and the result projected, several times
+    over. A source file should be at the size of the variant.
+    """
+
+    steps = 16
+
+    keep_variance: bool = False
+    """Take only the shape of each source patch, and keep the contrast that the region has."""
+
+    def target(self, scene: Scene) -> Tensor:
+        source = self.content(scene).expand(-1, scene.current.shape[1], -1, -1)
+        if min(*source.shape[2:], *scene.current.shape[2:]) < PATCH:
+            raise InputError(
+                f"the source and the image must each be {PATCH} output pixels a side or more"
+            )
+        stride = max(1, round((source[0, 0].numel() / _DICTIONARY) ** 0.5))
+        dictionary, _ = _centred(source, stride)
+        if self.keep_variance:
+            dictionary = F.normalize(dictionary, dim=1, eps=1e-6)
+        lengths = dictionary.square().sum(1)
+        contrast = _centred(scene.current, _STRIDE)[0].norm(dim=1, keepdim=True)
+        size = (scene.current.shape[2], scene.current.shape[3])
+        overlap = _assemble(torch.ones(len(contrast), PATCH**2).to(contrast), size)
+        image = scene.current
+        for _ in range(_ROUNDS):
+            patches, means = _centred(image, _STRIDE)
+            nearest = [
+                torch.addmm(lengths, part, dictionary.T, alpha=-2).min(1).indices
+                for part in patches.split(1024)
+            ]
+            chosen = dictionary[torch.cat(nearest)] * (contrast if self.keep_variance else 1)
+            rebuilt = torch.where(overlap > 0, _assemble(chosen + means, size) / overlap, image)
+            image = scene.project(scene.paste(rebuilt))
+        scene.bring_in(rebuilt)
+        return image
+
+
+def _centred(image: Tensor, stride: int) -> tuple[Tensor, Tensor]:
+    """Patches as rows, apart from the mean of each of their channels, and those means."""
+    patches = F.unfold(image, PATCH, stride=stride)[0].T.unflatten(1, (-1, PATCH**2))
+    means = patches.mean(2, keepdim=True).expand_as(patches)
+    return (patches - means).flatten(1), means.flatten(1)
+
+
+def _assemble(patches: Tensor, size: tuple[int, int]) -> Tensor:
+    return F.fold(patches.T[None], size, PATCH, stride=_STRIDE)
