@@ -61,7 +61,7 @@ class Verification(Frozen):
             [f"FAILED: the {self.records} records are intact, but", *failing, REMEDY]
             if failing
             else [
-                f"Verified: {self.records} records intact; "
+                f"Record verified: {self.records} entries intact; "
                 f"{len(self.variants)} of {len(self.variants)} variants give the evidence back {how}"
             ]
         )

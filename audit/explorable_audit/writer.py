@@ -75,18 +75,22 @@ class Writer(Store):
         fresh = {
             k: v for k, v in (blobs or {}).items() if k not in stored and k not in self._pending
         }
-        step = self._journal / f"{record.number:09d}.step"
-        if self._container:
-            # Replacing covers a step that was interrupted between the disk and the lines below.
-            with writing(step, replace=True) as partial:
-                container.write(partial, digest, line, fresh)
-        self.history.add(digest, record)
-        self._log += line
-        self._pending |= fresh
-        self._pending_bytes += sum(map(len, fresh.values()))
-        self.unfolded += 1
-        if self._container and self._pending_bytes > _FOLD_BYTES:
-            self.fold()
+        try:
+            if self._container:
+                with writing(self._journal / f"{record.number:09d}.step") as partial:
+                    container.write(partial, digest, line, fresh)
+            self.history.add(digest, record)
+            self._log += line
+            self._pending |= fresh
+            self._pending_bytes += sum(map(len, fresh.values()))
+            self.unfolded += 1
+            if self._container and self._pending_bytes > _FOLD_BYTES:
+                self.fold()
+        except BaseException:
+            # Wherever this stopped, the disk says whether the step was committed.
+            if self._container:
+                self._reload()
+            raise
         return record
 
     def fold(self) -> None:
@@ -100,8 +104,6 @@ class Writer(Store):
                     old.close()  # Windows cannot replace an open file.
         except InputError as error:
             if old:
-                old.close()
-                self._container = container.Container(self._real)
                 raise InputError(f"{error}. Every step is safe in {self._journal}") from error
             raise
         self._container = container.Container(self._real)
@@ -120,6 +122,11 @@ class Writer(Store):
         finally:
             super().close()
             self._release()
+
+    def _reload(self) -> None:
+        super().close()
+        self._start(self.path)
+        self._load()
 
     def _acquire(self) -> None:
         # The system drops this lock when its process dies, so there are no stale locks to clear.

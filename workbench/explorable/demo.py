@@ -18,12 +18,13 @@ from explorable_audit.consistency import downsample
 from explorable_audit.errors import InputError
 
 TRUE_TEXT, RIVALS = "KXR 4729", ("KXR 4129", "BDM 8053")
-TEXT_REGION = (12, 20, 40, 9)
+TEXT_REGION = (6, 10, 20, 4.5)
+SCALE = 8
 _EXAMINER = "Demo"
 
 
 def plate_scene() -> Pixels:
-    """The back of a car, 256x176, with `TRUE_TEXT` in `TEXT_REGION` at x4."""
+    """The back of a car, 256x176, with `TRUE_TEXT` in `TEXT_REGION`."""
     scene = Image.new("RGB", (512, 352), (44, 72, 112))
     pen = ImageDraw.Draw(scene)
     pen.rectangle((0, 280, 512, 352), (30, 32, 36))
@@ -31,7 +32,7 @@ def plate_scene() -> Pixels:
     for left in (-30, 420):
         pen.rounded_rectangle((left, 20, left + 122, 80), 16, (168, 36, 34), (20, 20, 24), 3)
     pen.rounded_rectangle((84, 148, 428, 244), 9, (226, 226, 218), (18, 18, 22), 4)
-    x, y, width, height = (8 * n for n in TEXT_REGION)
+    x, y, width, height = (round(2 * SCALE * n) for n in TEXT_REGION)
     ink = Image.fromarray(render_text(TRUE_TEXT, "din")).resize(
         (width, height), Image.Resampling.LANCZOS
     )
@@ -40,10 +41,10 @@ def plate_scene() -> Pixels:
 
 
 def plate_evidence() -> Pixels:
-    """That scene through a bicubic camera at x4, with noise of 2 levels."""
+    """That scene through a bicubic camera, with noise of 2 levels."""
     scene = plate_scene()
-    box = Box.of(scene.shape).coarser(4)
-    small = downsample(TiledArray.of(scene), Camera.bicubic(4), box).transpose(1, 2, 0)
+    box = Box.of(scene.shape).coarser(SCALE)
+    small = downsample(TiledArray.of(scene), Camera.bicubic(SCALE), box).transpose(1, 2, 0)
     noisy: Pixels = small + np.random.default_rng(0).normal(0, 2, small.shape)
     return noisy.round().clip(0, 255).astype(np.uint8)
 
@@ -78,6 +79,7 @@ def _plate(folder: Path) -> list[str]:
     with Session.create(
         folder / "plate.png",
         folder / "plate.xsr",
+        scale=SCALE,
         case_id="DEMO-1",
         examiner=_EXAMINER,
         question=question,

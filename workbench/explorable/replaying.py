@@ -32,6 +32,8 @@ class Repeated(Frozen):
     largest: float = 0
     rms: float = 0
     """Both in grey levels, over the step's window."""
+    share: float = 0
+    """The RMS as a share of the working range, which is what the tolerance bounds."""
     problem: str | None = None
 
     def __str__(self) -> str:
@@ -96,6 +98,7 @@ def _repeat(store: Store, engine: Engine, record: Record, step: Made) -> list[Re
                 differing=differing,
                 largest=largest / ground.levels.step,
                 rms=rms,
+                share=rms * ground.grey_level,
                 problem=problem,
                 **common,
             )

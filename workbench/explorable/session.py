@@ -1,8 +1,8 @@
 """The session: the only writer. Validate, solve, project, check independently, commit."""
 
 import getpass
-from collections.abc import Sequence
 from collections.abc import Generator as Steps
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import cached_property
 from math import prod

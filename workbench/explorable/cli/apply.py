@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from cyclopts import App, Group, Parameter
 
-from explorable.cli.output import Device, Json, Who, emit_variants, progress_bar
+from explorable.cli.output import WHOLE, Device, Json, Who, emit_variants, progress_bar
 from explorable.session import Session
 from explorable.tools import TOOLS, Tool
 from explorable.tools.reference import fields_of
@@ -21,7 +21,9 @@ def _apply(
         str | None, Parameter(name="--from", help="The variant to start from.")
     ] = None,
     name: Annotated[str | None, Parameter(help="A name for the new variant.")] = None,
-    seed: Annotated[int | None, Parameter(help="For tools that draw random numbers.")] = None,
+    seed: Annotated[
+        int | None, WHOLE, Parameter(help="For tools that draw random numbers.")
+    ] = None,
     who: Who = None,
     device: Device = "cpu",
     json: Json = False,
@@ -57,7 +59,7 @@ def _command(tool: type[Tool]) -> Callable[..., int]:
                 name,
                 inspect.Parameter.KEYWORD_ONLY,
                 default=inspect.Parameter.empty if field.required else None,
-                annotation=Annotated[bool if switch else str, described],
+                annotation=Annotated[(bool if switch else str) | None, described],
             )
         )
     session, *common, _ = inspect.signature(_apply).parameters.values()

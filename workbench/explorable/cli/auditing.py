@@ -8,7 +8,16 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from explorable.cli.output import Device, Json, Who, emit, progress_bar, variant_data, variant_lines
+from explorable.cli.output import (
+    Device,
+    Json,
+    Who,
+    Whole,
+    emit,
+    progress_bar,
+    variant_data,
+    variant_lines,
+)
 from explorable_audit.errors import InputError
 
 Keys = Annotated[
@@ -30,7 +39,7 @@ def info(session: Path, /, *, log: bool = False, json: Json = False) -> int:
         "shape": (height, width, channels),
         "head": history.head,
         "current": history.variant().id,
-        "variants": [variant_data(history, variant) for variant in variants] if json else [],
+        "variants": [variant_data(variant) for variant in variants],
         "records": history.records,
     }
     lines = [
@@ -40,7 +49,7 @@ def info(session: Path, /, *, log: bool = False, json: Json = False) -> int:
         f"Camera:    {opened.camera.name}, x{opened.camera.scale}",
         f"Head:      {history.head} ({len(history.records)} records)",
         f"Current:   {history.variant().title}",
-        *(line for variant in variants for line in variant_lines(history, variant)),
+        *(line for variant in variants for line in variant_lines(history, variant, listed=True)),
     ]
     if log:
         lines += [
@@ -167,7 +176,7 @@ def check(
     /,
     *,
     kernel: str | None = None,
-    tolerance: int = 0,
+    tolerance: Whole = 0,
     map: Path | None = None,
     json: Json = False,
 ) -> int:

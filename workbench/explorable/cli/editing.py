@@ -5,7 +5,17 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from explorable.cli.output import Device, Json, Text, Who, emit, emit_variants, progress_bar
+from explorable.cli.output import (
+    WHOLE,
+    Device,
+    Json,
+    Text,
+    Who,
+    Whole,
+    emit,
+    emit_variants,
+    progress_bar,
+)
 from explorable.exports import MapKind, Subject
 from explorable.session import Session
 from explorable_audit.errors import InputError
@@ -17,12 +27,12 @@ def new(
     session: Path,
     /,
     *,
-    scale: int = 4,
+    scale: Whole = 4,
     kernel: str = "bicubic",
     model: str | None = None,
-    frames: int | None = None,
+    frames: Annotated[int | None, WHOLE] = None,
     crop: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
-    tolerance: int = 0,
+    tolerance: Whole = 0,
     case_id: Text = "",
     question: Text = "",
     who: Who = None,

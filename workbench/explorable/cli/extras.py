@@ -7,12 +7,12 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from explorable.cli.output import Device, Json, emit, progress_bar
+from explorable.cli.output import WHOLE, Device, Json, Whole, emit, progress_bar
 from explorable_audit.errors import InputError
 from explorable_models.descriptor import Domain, Objective, Size
 
-Count = Annotated[int, Parameter(validator=validators.Number(gte=0))]
-Positive = Annotated[int, Parameter(validator=validators.Number(gte=1))]
+Count = Annotated[int, WHOLE, Parameter(validator=validators.Number(gte=0))]
+Positive = Annotated[int, WHOLE, Parameter(validator=validators.Number(gte=1))]
 
 
 def demo(folder: Path | None = None, /, *, json: Json = False) -> int:
@@ -54,7 +54,7 @@ def models(name: str | None = None, /, *, json: Json = False) -> int:
 def train(
     *folders: Path,
     output: Path,
-    scale: int = 4,
+    scale: Whole = 4,
     domain: Domain = "photo",
     objective: Objective = "pd",
     size: Size = "light",

@@ -1,17 +1,28 @@
 """What commands share: the ``--json`` flag, printing, and a progress bar."""
 
 import json
+import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Annotated, Any
 
-from cyclopts import Parameter
+from cyclopts import Parameter, Token
 from pydantic_core import to_jsonable_python
 
 from explorable_audit.history import History, Variant
 from explorable_audit.wording import REMEDY, misfits, summarise, visible
 
+
+def _whole(_: type, tokens: Sequence[Token]) -> int:
+    """The parser's own conversion would take 2.5 for 2."""
+    if not re.fullmatch(r"-?\d+(\.0*)?", tokens[0].value):
+        raise ValueError("it must be a whole number")
+    return int(tokens[0].value.partition(".")[0])
+
+
+WHOLE = Parameter(converter=_whole)
+Whole = Annotated[int, WHOLE]
 Json = Annotated[bool, Parameter(name="--json", help="Print the result as JSON.")]
 Who = Annotated[
     str | None,
@@ -38,7 +49,7 @@ def emit(as_json: bool, data: Any, lines: Iterable[str], *, ok: bool = True) -> 
     return 0 if ok else 1
 
 
-def variant_data(history: History, variant: Variant) -> dict[str, Any]:
+def variant_data(variant: Variant) -> dict[str, Any]:
     step = variant.step
     return {
         "id": variant.id,
@@ -49,26 +60,28 @@ def variant_data(history: History, variant: Variant) -> dict[str, Any]:
         "consistent": variant.consistency.holds,
         "consistency": variant.consistency,
         "misfit": variant.misfit,
-        "brought_in": {source.id: source.misfit for source in history.brought_in(variant)},
         "figures": step.figures,
         "remarks": step.remarks,
         "notes": variant.notes,
     }
 
 
-def variant_lines(history: History, variant: Variant) -> list[str]:
+def variant_lines(history: History, variant: Variant, *, listed: bool = False) -> list[str]:
+    """Where every variant is ``listed``, a misfit stands once, at the step that it belongs to."""
     step = variant.step
     made = (
         f"{summarise(step.request)} on {step.parent}" if step.parent else f"model {step.model.name}"
     )
-    details = [*misfits(history, variant), *step.remarks]
+    content = [str(variant.misfit)] * bool(variant.misfit) if listed else misfits(history, variant)
+    details = [*content, *step.remarks]
     return [f"{variant.title}: {made}; {variant.consistency}", *(f"  {line}" for line in details)]
 
 
 def emit_variants(as_json: bool, history: History, variants: list[Variant]) -> int:
     """Report the variants that a command made or went to. The last is the current one."""
     ok = all(variant.consistency.holds for variant in variants)
-    data = variant_data(history, variants[-1]) | {
+    data = variant_data(variants[-1]) | {
+        "brought_in": {source.id: source.misfit for source in history.brought_in(variants[-1])},
         "made": [v.id for v in variants],
         "head": history.head,
     }

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from explorable.camera.confine import confine
 from explorable.engine.ground import Ground
 from explorable_audit.arrays import Blobs, TiledArray
 from explorable_audit.box import Box
@@ -41,35 +42,34 @@ class Draft:
         self.style.write(box, style.half().permute(1, 2, 0).cpu().numpy())
 
     def add(
-        self, ground: Ground, box: Box, change: Tensor | None, movable: Tensor | None = None
-    ) -> Box:
+        self, ground: Ground, box: Box, change: Tensor, movable: Tensor | None = None
+    ) -> tuple[Box, float]:
         """Add ``change`` (colours, H, W, in the working range) in ``box``, and settle the result.
 
-        Only pixels in the returned box move, and within ``box`` alone if ``movable`` marks which.
-        A change that cannot be settled is scaled down: no change at all is always consistent.
+        Pixels near ``box`` may move too, unless ``movable`` marks those in it that may. A change
+        that cannot be settled is scaled down, since no change at all is always consistent.
+        Returns the box in which pixels moved, and the share of the change that was kept.
         """
-        scale, reach = ground.scale, ground.camera.reach
+        scale = ground.scale
         free = box if movable is not None else box.grown(ground.slack, ground.box)
-        window = free.grown(2 * reach, ground.box)
+        window = free.grown(2 * ground.camera.reach, ground.box)
         fine = window.finer(scale)
+        place, inner = box.finer(scale).within(fine), free.finer(scale).within(fine)
         start = ground.in_levels(self.pixels.read(fine))
         constraints, _ = ground.constraints(window).around(free.relative_to(window), start)
-        place = box.finer(scale).within(fine)
         if movable is not None:
             for bound in (constraints.low, constraints.high):
                 bound[:, *place] = bound[:, *place].where(movable, start[:, *place])
+        step = torch.zeros_like(start)
+        step[: ground.colours, *place] = change / ground.grey_level
+        step = confine(step, constraints.low[:1] < constraints.high[:1], constraints.operator, 0.1)
         failing = constraints.failing(start)
-        for share in (1, 0.7, 0.35):
-            wanted = start.clone()
-            if change is not None:
-                wanted[: ground.colours, *place] += change * (share / ground.grey_level)
-            settled, still_failing = ground.settle(wanted, constraints, start=start)
+        for share in (1, 0.7, 0.35) if change.any() else (1,):
+            settled, still_failing = ground.settle(start + share * step, constraints, start=start)
             if still_failing <= failing:
-                inner = free.finer(scale).within(fine)
                 self._write(ground, free.finer(scale), settled[:, *inner], start[:, *inner])
-            if still_failing <= failing or change is None:
-                break
-        return free
+                return free, share
+        return free, 0
 
     def _write(self, ground: Ground, box: Box, image: Tensor, start: Tensor) -> None:
         # Floats do not survive the trip through grey levels bit for bit, so keep those that stayed.

@@ -14,11 +14,10 @@ from explorable.engine.outcome import Outcome, Preview, Progress
 from explorable.engine.scene import Scene
 from explorable.tools.base import Tool
 from explorable.tools.optimiser import optimise
-from explorable_audit.box import Box
 from explorable_audit.errors import InputError
 from explorable_audit.records import Misfit
 
-_MARGIN = 4
+_MARGIN = 3
 _TILE = 1024
 """Tools that work pixel by pixel take larger regions in tiles of this many output pixels a side."""
 MAX_REGION = 2048**2
@@ -55,6 +54,7 @@ class Edit:
     def run(self) -> Steps[Progress, None, Outcome]:
         ground, tool = self._ground, self._tool
         outcome, misfits = Outcome(self._drafts, self._selection.box), []
+        kept = 1.0
         change = area = before = after = 0.0
         for done, scene in self._scenes():
             controls, objective = tool.start(scene), tool.objective(scene)
@@ -65,8 +65,10 @@ class Edit:
             movable = scene.region.mask[0] > 0 if tool.confined else None
             for index, draft in enumerate(self._drafts):
                 draft.set_controls(ground, scene.window, controls.z[index], controls.style[index])
-                moved = draft.add(ground, scene.window, images[index] - scene.current[0], movable)
-                outcome.window |= moved
+                moved, share = draft.add(
+                    ground, scene.window, images[index] - scene.current[0], movable
+                )
+                outcome.window, kept = outcome.window | moved, min(kept, share)
             fine = scene.window.finer(ground.scale)
             result = torch.cat([ground.read(draft.pixels, fine) for draft in self._drafts])
             weight = float(scene.region.mask.sum())
@@ -83,6 +85,10 @@ class Edit:
             outcome.figures["share of the request met"] = max(1 - after / before, 0)
         if outcome.figures["change in levels"] < 0.3 or (before > 0 and after > 0.97 * before):
             outcome.remarks.append(NO_ROOM)
+        if kept < 1:
+            outcome.remarks.append(
+                f"The edit was weakened to {kept:.0%} to keep it consistent and in range."
+            )
         outcome.figures = {name: round(value, 3) for name, value in outcome.figures.items()}
         return outcome
 

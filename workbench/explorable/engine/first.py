@@ -46,4 +46,4 @@ def _mend_seams(ground: Ground, draft: Draft, tile: Box) -> None:
         failing = errors > ground.checker.tolerance + 0.49
         for part in strip.parts(64):
             if failing[part.within(strip)].any():
-                draft.add(ground, part, None)
+                draft.add(ground, part, torch.zeros((), device=ground.device))

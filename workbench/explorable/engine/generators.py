@@ -89,7 +89,7 @@ class Learned:
         else:
             image, features, rest = network.split(guide, _grain(box, guide))
             image += operator.null(network.at_rest(features) - rest)
-        image = _keep(image, observed.shape[1])
+        image = _calm_where_flat(_keep(image, observed.shape[1]), observed)
         if network.descriptor.objective != "ca":
             image = operator.project(image, _keep(guide, observed.shape[1]))
         return resize(image, box.finer(self._source.camera.scale).shape)
@@ -113,6 +113,17 @@ class Learned:
             shape = (observed.shape[2], observed.shape[3])
             observed = operator_for(bicubic, shape).forward(enlarge(observed, camera))
         return observed.expand(-1, 3, -1, -1)
+
+
+def _calm_where_flat(image: Tensor, evidence: Tensor) -> Tensor:
+    """Where the evidence is perfectly even, a network's faint ripple would be the only content."""
+    planes = evidence.contiguous(memory_format=torch.channels_last)
+    spread = F.max_pool2d(planes, 5, 1, 2) + F.max_pool2d(-planes, 5, 1, 2)
+    flat = spread.amax(1, keepdim=True) < 1e-5
+    if not flat.any():
+        return image
+    scale = image.shape[3] // evidence.shape[3]
+    return image.lerp_(*(F.interpolate(part.float(), None, scale) for part in (evidence, flat)))
 
 
 def _keep(image: Tensor, channels: int) -> Tensor:

@@ -77,9 +77,10 @@ def fit_content(
 
 
 def noise_level(evidence: Tensor) -> float:
-    """A robust estimate from the finest diagonal differences (Immerkaer's mask, by its median)."""
+    """An estimate from the quietest quarter of the responses to Immerkaer's mask, so edges drop out."""
     if min(evidence.shape[2:]) < 3:
         return 0.0
     taps = evidence.new_tensor([1.0, -2.0, 1.0])
     response = F.conv2d(evidence.transpose(0, 1), torch.outer(taps, taps)[None, None])
-    return float(response.abs().median()) / (6 * 0.6745)
+    quartile = response.abs().flatten().kthvalue(response.numel() // 4 + 1).values
+    return float(quartile) / (6 * 0.3186)

@@ -126,10 +126,11 @@ class Scene:
         """Declare content that does not come from the evidence, so that its misfit is recorded."""
         fit = self.fit(content, coverage, either_polarity=either_polarity)
         level = self.ground.grey_level
+        nearby = self.ground.observed(self.window.grown(12, self.ground.box))
         self.misfit = Misfit(
             content=round(float(fit.residual) / level, 3),
             blank=round(float(fit.blank) / level, 3),
-            noise=round(max(noise_level(self.evidence) / level, 12**-0.5), 3),
+            noise=round(max(noise_level(nearby) / level, 12**-0.5), 3),
             samples=int(fit.samples),
         )
         return fit

@@ -40,7 +40,9 @@ def _decode(dataset: pydicom.Dataset, frame: int | None) -> Evidence:
     number = choose_frame(frame, int(dataset.get("NumberOfFrames") or 1))
     try:
         pixels = pixel_array(dataset, index=number)
-    except NotImplementedError:
+    except RuntimeError as error:
+        if not isinstance(error, NotImplementedError) and "not support" not in str(error):
+            raise
         raise InputError(f"no decoder reads its transfer syntax, {syntax.name}") from None
     modality = str(dataset.get("Modality", ""))
     evidence = Evidence(

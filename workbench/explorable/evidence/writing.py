@@ -56,4 +56,4 @@ def encode_png(pixels: Pixels) -> bytes:
         "filter": imagecodecs.PNG.FILTER.UP,
         "strategy": imagecodecs.PNG.STRATEGY.RLE,
     }
-    return bytes(imagecodecs.png_encode(np.ascontiguousarray(flat), **options))
+    return bytes(imagecodecs.png_encode(flat.ravel().reshape(flat.shape), **options))

@@ -45,15 +45,16 @@ def _report(store: Store, verification: Verification) -> Report:
     history = store.history
     opened, (first, last) = history.opened, (_time(history.records[n]) for n in (0, -1))
     case = f"Case {opened.case_id} · " if opened.case_id else ""
-    signed = "Signed" if any(s.trusted for s in verification.signatures) else None
-    signed = signed or (
-        "Signed with a key that was not checked" if verification.signatures else "Not signed"
+    verdict = (
+        verification.lines()[0]
+        if verification.ok
+        else "Some variants do not give the evidence back"
     )
     return Report(
         title=f"{'Medical' if opened.evidence.modality else 'Forensic'} image exploration report",
         subtitle=f"{case}Examiner {opened.examiner} · {first[:10]}"
         + (f" to {last[:10]}" if last[:10] != first[:10] else ""),
-        status=f"{verification.lines()[0] if verification.ok else 'Some variants do not give the evidence back'}. {signed}.",
+        status=f"{verdict}. {_signed(verification)}.",
         warning=None if verification.ok else "FAILED VERIFICATION: NOT ALL VARIANTS ARE CONSISTENT",
         head=history.head,
         summary=summary(store),
@@ -67,6 +68,15 @@ def _report(store: Store, verification: Verification) -> Report:
         ),
         verification=verification,
         records=tuple(history.records),
+    )
+
+
+def _signed(verification: Verification) -> str:
+    checked = [signature for signature in verification.signatures if signature.trusted]
+    if not (signatures := checked or verification.signatures):
+        return "Not signed"
+    return f"Signed up to entry {signatures[-1].record}" + (
+        "" if checked else ", by a key that was not checked"
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from pydantic import Field, ValidationError
 from torch import Tensor
+from torch.nn import functional as F
 
 from explorable.coordinates import Points, Rectangle
 from explorable.engine.ground import Ground
@@ -92,7 +93,7 @@ class Aiming(Tool):
 
     def objective(self, scene: Scene) -> Objective:
         target = self.sketch(scene)
-        return lambda image: (image - target).square().mean()
+        return lambda image: F.mse_loss(image, target.expand_as(image))
 
     def sketch(self, scene: Scene) -> Tensor:
         return scene.project(self.target(scene))

@@ -1,6 +1,5 @@
 from dataclasses import replace
 
-
 from explorable.engine.scene import Controls, Scene
 from explorable.evidence.decoded import in_depth_of
 from explorable.picture import Picture

@@ -15,7 +15,7 @@ from explorable.engine.scene import Controls, Objective, Scene
 
 _LONGEST = 0.6
 """The most that z, which runs from -1 to 1, may move in one step."""
-_PRIOR = 0.02
+_PRIOR = 0.006
 
 
 def optimise(
@@ -74,9 +74,9 @@ def _regularised(scene: Scene, objective: Objective, count: int) -> Objective:
     room = max(unit, 0.01 * float(current.var()) if current.numel() > 1 else 0, 1e-6)
 
     def loss(image: Tensor) -> Tensor:
-        total = (
-            objective(image) / unit + F.mse_loss(image, image.detach().clamp(*scene.limits)) / room
-        )
+        total, (low, high) = objective(image) / unit, image.detach().aminmax()
+        if low < scene.limits[0] or high > scene.limits[1]:
+            total = total + F.mse_loss(image, image.detach().clamp(*scene.limits)) / room
         return total if scene.learned else total + _PRIOR * _variation(image) / roughness
 
     return loss

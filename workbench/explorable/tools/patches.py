@@ -4,12 +4,12 @@ from torch.nn import functional as F
 
 from explorable.engine.scene import Scene
 from explorable.tools.base import Aiming
-from explorable.tools.local import PATCH
+from explorable.tools.local import PATCH, local_mean
 from explorable.tools.sourced import Sourced
 from explorable_audit.errors import InputError
 
 _DICTIONARY = 1500
-_STRIDE = 2
+_STRIDE = 3
 _ROUNDS = 3
 
 
@@ -32,18 +32,21 @@ class Patches(Sourced, Aiming):
                 f"the source and the image must each be {PATCH} output pixels a side or more"
             )
         stride = max(1, round((source[0, 0].numel() / _DICTIONARY) ** 0.5))
-        dictionary, _ = _centred(source, stride)
+        dictionary, blurred = (_centred(im, stride)[0] for im in (source, local_mean(source, 5)))
         if self.keep_variance:
-            dictionary = F.normalize(dictionary, dim=1, eps=1e-6)
-        lengths = dictionary.square().sum(1)
+            dictionary, blurred = (F.normalize(d, dim=1, eps=1e-6) for d in (dictionary, blurred))
         contrast = _centred(scene.current, _STRIDE)[0].norm(dim=1, keepdim=True)
         size = (scene.current.shape[2], scene.current.shape[3])
         overlap = _assemble(torch.ones(len(contrast), PATCH**2).to(contrast), size)
         image = scene.current
-        for _ in range(_ROUNDS):
+        for done in range(_ROUNDS):
             patches, means = _centred(image, _STRIDE)
+            # A soft region is nearest to the source's dullest patches, so blurred ones match first.
+            keys = dictionary if done else blurred
+            patches = patches if done else _centred(local_mean(image, 5), _STRIDE)[0]
+            lengths = keys.square().sum(1)
             nearest = [
-                torch.addmm(lengths, part, dictionary.T, alpha=-2).min(1).indices
+                torch.addmm(lengths, part, keys.T, alpha=-2).min(1).indices
                 for part in patches.split(1024)
             ]
             chosen = dictionary[torch.cat(nearest)] * (contrast if self.keep_variance else 1)

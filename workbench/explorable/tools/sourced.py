@@ -3,8 +3,7 @@
 import torch
 from torch import Tensor
 
-from explorable.coordinates import Rectangle
-from explorable.coordinates import covering
+from explorable.coordinates import Rectangle, covering
 from explorable.engine.scene import Scene
 from explorable.picture import Picture
 from explorable.tools.base import Tool

@@ -27,14 +27,14 @@
   for paragraph in section.paragraphs { par(paragraph) }
   if section.rows.len() > 0 {
     table(
-      columns: (30mm, 1fr), stroke: (x, y) => (bottom: rule), inset: (x: 0pt, y: 5.5pt),
+      columns: (34mm, 1fr), stroke: (x, y) => (bottom: rule), inset: (x: 0pt, y: 5.5pt),
       ..section.rows.map(row => (strong(row.label), if row.literal { mono(row.text) } else { row.text })).flatten(),
     )
   }
   for figure in section.figures {
     block(breakable: false, above: 1.3em, below: 0.6em, sticky: figure.caption.len() > 0, {
       if figure.title != "" { block(below: 0.6em, strong(figure.title)) }
-      if first { panels(figure.panels, columns: 1, tallest: 62mm) } else if figure.title == "" {
+      if first { panels(figure.panels, columns: 1, tallest: 80mm) } else if figure.title == "" {
         panels(figure.panels, tallest: 24mm)
       } else { panels(figure.panels) }
     })

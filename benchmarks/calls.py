@@ -1,0 +1,21 @@
+"""One ordinary call of each tool, for the benchmarks."""
+
+from explorable.tools import TOOLS
+
+_PARAMETERS = {
+    "imprint": {"text": "AB 12"},
+    "patches": {"source_region": (0, 0, 25, 25)},
+    "histogram": {"source_region": (0, 0, 25, 25)},
+    "periodicity": {"periods": 1.5},
+    "scribble": {"points": "0,0 128,128"},
+    "adopt": {"variant": "v2"},
+}
+
+
+def calls(region):
+    """Every tool that works on a region alone; `import` takes a whole image."""
+    return {
+        name: tool(region=region, **_PARAMETERS.get(name, {}))
+        for name, tool in TOOLS.items()
+        if name != "import"
+    }

@@ -1,0 +1,195 @@
+import hashlib
+import io
+import zlib
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+import pydicom
+import pytest
+import tifffile
+from PIL import Image, ImageOps
+from pydicom.data import get_testdata_file
+
+from explorable import InputError, Session, read_evidence
+from support import load, photograph, save
+
+RANDOM = np.random.default_rng(0)
+
+
+def sample(name):
+    return get_testdata_file(name, download=False)
+
+
+@pytest.mark.parametrize("channels", [1, 2, 3, 4])
+@pytest.mark.parametrize(
+    ("suffix", "dtype"), [("png", "u1"), ("png", "u2"), ("tif", "u2"), ("tif", "i2"), ("tif", "f4")]
+)
+def test_every_bit_survives_reading_and_exporting(channels, suffix, dtype):
+    pixels = RANDOM.integers(0, 65536, (5, 7, channels)).astype(dtype)
+    file = save(f"in.{suffix}", pixels)
+    before = file.read_bytes()
+    with Session.create(file, "c.xsr", kernel="box", model="none") as case:
+        assert case.history.opened.evidence.sha256 == hashlib.sha256(before).hexdigest()
+        written = load(case.export(f"out.{suffix}", what="evidence"))
+    assert written.dtype == pixels.dtype
+    assert np.array_equal(written, pixels)
+    assert file.read_bytes() == before
+
+
+@pytest.mark.parametrize("kind", ["BMP", "WEBP", "PNG", "TIFF"])
+@pytest.mark.parametrize("mode", ["RGB", "P", "1"])
+def test_formats_are_known_by_content_and_palettes_become_colour(kind, mode):
+    image = Image.fromarray(photograph("chelsea")[:20, :30]).convert(mode)
+    image.save("wrong name é.JPG", kind, lossless=True)
+    pixels = read_evidence("wrong name é.JPG").pixels
+    assert np.array_equal(np.broadcast_to(pixels, (20, 30, 3)), image.convert("RGB"))
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("suffix", ["jpg", "tif"])
+def test_orientation_is_applied_once_and_noted(orientation, suffix):
+    pixels, exif = photograph("chelsea")[:16, :24], Image.Exif()
+    exif[274] = orientation
+    Image.fromarray(pixels).save("in.jpg", exif=exif)
+    tifffile.imwrite(
+        "in.tif", np.asarray(Image.open("in.jpg")), extratags=[(274, "H", 1, orientation)]
+    )
+    evidence = read_evidence(f"in.{suffix}")
+    assert np.array_equal(evidence.pixels, ImageOps.exif_transpose(Image.open("in.jpg")))
+    assert len(evidence.notes) == (orientation > 1)
+
+
+def test_twelve_bit_jpeg_keeps_its_depth_and_is_not_padded_when_cut():
+    ramp = (np.indices((64, 64)).sum(0) * 32).astype(np.uint16)
+    encoded = imagecodecs.jpeg8_encode(ramp, 100, bitspersample=12)
+    Path("deep.jpg").write_bytes(encoded)
+    evidence = read_evidence("deep.jpg")
+    assert evidence.levels.limits == (0, 4095)
+    assert np.abs(evidence.pixels[..., 0].astype(int) - ramp).max() <= 2
+    Path("cut.jpg").write_bytes(encoded[:-60])
+    with pytest.raises(InputError, match="cut short"):
+        read_evidence("cut.jpg")
+
+
+def test_a_crop_is_clipped_and_keeps_the_frames_coordinates(evidence):
+    cropped = read_evidence(evidence, crop="40.5, -3, 100, 10")
+    assert np.array_equal(cropped.pixels, load(evidence)[:7, 40:])
+    assert (cropped.origin, cropped.full_shape) == ((40, 0), (48, 56))
+
+
+def test_one_of_several_pages_must_be_chosen():
+    pages = RANDOM.integers(0, 255, (5, 6, 7), np.uint8)
+    tifffile.imwrite("stack.tif", pages, photometric="minisblack")
+    assert np.array_equal(read_evidence("stack.tif", frame=2).pixels[..., 0], pages[2])
+    for frame, cause in ((None, "5 frames"), (5, "0 to 4")):
+        with pytest.raises(InputError, match=cause):
+            read_evidence("stack.tif", frame=frame)
+
+
+def test_a_nan_is_refused_by_its_place():
+    pixels = np.ones((6, 8), np.float32)
+    pixels[2, 5] = np.nan
+    with pytest.raises(InputError, match="x=5, y=2"):
+        read_evidence(save("nan.tif", pixels))
+
+
+@pytest.mark.parametrize("kind", ["PNG", "JPEG", "TIFF", "BMP", "WEBP", "DICOM"])
+@pytest.mark.parametrize("share", [0, 0.002, 0.5, 0.95])
+def test_a_file_cut_short_is_refused_in_one_line(cli, kind, share):
+    whole = io.BytesIO(Path(sample("CT_small.dcm")).read_bytes() if kind == "DICOM" else b"")
+    if kind != "DICOM":
+        Image.fromarray(photograph("chelsea")).save(whole, kind)
+    Path("cut").write_bytes(whole.getvalue()[: int(share * len(whole.getvalue()))])
+    assert "cut" in cli("new", "cut", "c.xsr", status=2)
+    assert [path.name for path in Path().iterdir()] == ["cut"]
+
+
+def test_an_oversized_image_is_refused_from_its_header():
+    header = bytearray(save("small.png", np.zeros((2, 2), np.uint8)).read_bytes())
+    header[16:24] = (60000).to_bytes(4) * 2
+    header[29:33] = zlib.crc32(header[12:29]).to_bytes(4)
+    Path("huge.png").write_bytes(header)
+    with pytest.raises(InputError, match="limit"):
+        read_evidence("huge.png")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "CT_small.dcm",
+        "MR_small_bigendian.dcm",
+        "MR_small_RLE.dcm",
+        "JPEG2000.dcm",
+        "SC_ybr_full_422_uncompressed.dcm",
+    ],
+)
+def test_dicom_gives_pydicoms_stored_values(name):
+    expected = np.atleast_3d(pydicom.dcmread(sample(name)).pixel_array)
+    assert np.array_equal(read_evidence(sample(name)).pixels, expected)
+
+
+def test_dicom_without_a_preamble_opens_and_other_objects_are_named():
+    dataset = pydicom.dcmread(sample("CT_small.dcm"))
+    expected, dataset.preamble = dataset.pixel_array, None
+    del dataset.file_meta
+    dataset.save_as("bare", implicit_vr=True)
+    assert np.array_equal(read_evidence("bare").pixels[..., 0], expected)
+    with pytest.raises(InputError, match="RT Plan"):
+        read_evidence(sample("rtplan.dcm"))
+
+
+def test_each_frame_takes_its_own_rescale_and_inversion_is_for_display():
+    dataset = pydicom.dcmread(sample("CT_small.dcm"))
+    stored = dataset.pixel_array
+    dataset.NumberOfFrames, dataset.PixelData = 2, dataset.PixelData * 2
+    dataset.PhotometricInterpretation = "MONOCHROME1"
+    dataset.PerFrameFunctionalGroupsSequence = [pydicom.Dataset(), pydicom.Dataset()]
+    for group, slope in zip(dataset.PerFrameFunctionalGroupsSequence, (3, 7), strict=True):
+        group.PixelValueTransformationSequence = [pydicom.Dataset()]
+        group.PixelValueTransformationSequence[0].RescaleSlope = slope
+    dataset.save_as("two.dcm")
+    frames = [read_evidence("two.dcm", frame=number) for number in (0, 1)]
+    assert [(f.display["slope"], f.display["inverted"]) for f in frames] == [(3, True), (7, True)]
+    assert np.array_equal(frames[1].pixels[..., 0], stored)
+
+
+def test_a_patients_name_stays_out_of_everything_made(cli):
+    dataset = pydicom.dcmread(sample("CT_small.dcm"))
+    dataset.PatientName = dataset.SeriesDescription = "Zebediah"
+    dataset.save_as("Zebediah.dcm")
+    cli("new", "Zebediah.dcm", "c.xsr", "--crop", "0,0,20,20")
+    cli("export", "c.xsr", "Zebediah.tif")
+    cli("report", "c.xsr", "r.html")
+    cli("report", "c.xsr", "r.json")
+    for name in ("c.xsr", "Zebediah.tif", "r.html", "r.json"):
+        assert b"Zebediah" not in Path(name).read_bytes()
+
+
+def test_every_public_sample_matches_a_second_decoder(data):
+    files = [
+        f for kind in ("png", "jpeg", "tiff") for f in sorted((data / "formats" / kind).iterdir())
+    ]
+    assert len(files) > 40
+    for file in files:
+        evidence = read_evidence(file, frame=0)
+        if evidence.levels.limits == (0, 4095):
+            assert evidence.pixels.max() > 255
+            continue
+        theirs = ImageOps.exif_transpose(Image.open(file))
+        theirs = (
+            np.asarray(theirs) >> 8 if theirs.mode == "I;16" else np.asarray(theirs.convert("RGB"))
+        )
+        ours = evidence.colour >> (8 * evidence.pixels.itemsize - 8)
+        assert np.abs(ours.astype(int) - np.atleast_3d(theirs)).max() <= 1, file.name
+
+
+def test_each_transfer_syntax_gives_the_same_slice_or_is_named(data):
+    files = sorted((data / "medical/transfer_syntaxes").iterdir())
+    expected = read_evidence(files[0]).pixels
+    for file in files:
+        if file.name.endswith((".4.51.dcm", ".4.53.dcm", ".4.55.dcm")):
+            with pytest.raises(InputError, match="transfer syntax"):
+                read_evidence(file)
+        elif not (evidence := read_evidence(file)).lossy:
+            assert np.array_equal(evidence.pixels, expected), file.name
