@@ -15,7 +15,7 @@ from explorable.benchmark.speed import seconds
 
 with tempfile.TemporaryDirectory() as folder:
     file, path, random = Path(folder, "e.png"), Path(folder, "case.xsr"), np.random.default_rng(0)
-    Image.fromarray(skimage.data.astronaut()).reduce(2).save(file)
+    Image.fromarray(skimage.data.astronaut()).resize((256, 256), Image.BICUBIC).save(file)
     with Session.create(file, path) as case:
         first = path.stat().st_size
         for x, y in random.integers(0, 256 - 16, (1000, 2)).tolist():

@@ -43,4 +43,6 @@ def test_another_upscalers_output_disagrees_until_it_is_imported(cli, evidence):
     cli("export", "c.xsr", "ours.png")
     assert "exactly consistent" in cli("check", "ours.png", evidence)
     assert np.abs(load("ours.png").astype(int) - load("theirs.png")).mean() < 2
+    save("16.png", load(evidence) * np.uint16(16))
+    assert "evidence's own type" in cli("check", "ours.png", "16.png", status=2)
     assert "2 to 8 times" in cli("check", evidence, "ours.png", status=2)

@@ -76,7 +76,7 @@ def drag(viewer, qtbot, start, end):
     from qtpy.QtCore import QPoint, Qt
 
     canvas = viewer.window._qt_viewer.canvas.native
-    middle, camera = np.array([canvas.width(), canvas.height()]) / 2, viewer.camera
+    middle, camera = np.array([canvas.width(), canvas.height()]) / 2, viewer.scene.camera
     first, last = (
         QPoint(
             *(middle + (np.array(point) - camera.center[:0:-1]) * camera.zoom)

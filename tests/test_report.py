@@ -60,6 +60,7 @@ def test_html_is_self_contained_complete_and_keeps_text_as_text(eventful):
         "bell<U+0007> flip<U+202E>",
     ):
         assert text in words
+    assert words.count("(entry ") == 3
     assert str(eventful.variant().misfit) in words
     assert eventful.history.head in words
 

@@ -153,6 +153,11 @@ def test_reading_commands_never_write(case, cli):
         ("info missing.xsr", "no such file"),
         ("verify evidence.png", "not a session"),
         ("undo case.xsr", "nothing to undo"),
+        ("info /", "directory"),
+        ("note case.xsr caf\udce9", "unicode"),
+        ("apply case.xsr variance --name caf\udce9", "malformed"),
+        ("note case.xsr text --examiner Ren\udce9", "unicode"),
+        pytest.param(f"new evidence.png {'n' * 300}.xsr", "too long", id="long name"),
     ],
 )
 def test_bad_input_gets_one_line_and_loses_nothing(case, cli, arguments, cause):
@@ -195,21 +200,49 @@ def test_the_history_commands(case, cli):
 def test_quick_commands_do_not_import_torch(case, command):
     case.close()
     arguments = command.split() if " " in command else [command, "case.xsr"]
-    script = f"import sys; sys.modules['torch'] = None; from explorable.cli import main; sys.exit(main({arguments}))"
+    script = "import sys; sys.modules['torch'] = None; from explorable.cli import main;"
+    script += f"sys.exit(main({arguments}))"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 
-def test_replay_reports_a_step_that_is_not_what_its_record_says(case):
-    case.apply(EDIT)
-    case.apply(EDIT)
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda r: r[2]["event"]["request"]["parameters"].update(contrast="keep"), "figures"),
+        (
+            lambda r: r[2]["event"]["variants"][0]["state"].update(
+                r[1]["event"]["variants"][0]["state"]
+            ),
+            "differs",
+        ),
+        (lambda r: r[2]["event"]["request"]["parameters"].update(text="K7"), "recorded text"),
+        (lambda r: r[2]["event"]["misfit"].update(noise=30), "the record says"),
+        (lambda r: r[0]["event"]["camera"].update(name="box"), "another kernel"),
+    ],
+)
+def test_replay_reports_a_step_that_is_not_what_its_record_says(case, change, cause):
+    case.apply(tools.Imprint(region=(5, 5, 20, 9), text="K1"))
     case.close()
-    rewrite(
-        "case.xsr", lambda r: r[3]["event"]["request"]["parameters"].update(amount=-1), rehash=True
-    )
+    rewrite("case.xsr", change, rehash=True)
     result = replay("case.xsr")
-    assert [step.problem is None for step in result.steps] == [True, True, False]
-    assert result.steps[2].differing > 100
+    assert cause in result.steps[1].problem
     assert not result.ok
+
+
+def test_what_is_recorded_of_content_is_what_was_used(case):
+    copied = tools.Imprint(text="AB").model_copy(update={"text": "XY"})
+    assert copied == tools.Imprint(text="XY")
+    steps = case.steps(copied)
+    shown = next(steps).preview().misfit
+    steps.close()
+    assert case.history.records[-1].event.misfit == shown
+    part = case.apply(
+        tools.Imprint(source=photograph("camera"), source_region=(5, 6, 7, 8), region=(2, 2, 3, 3))
+    )
+    assert np.array_equal(
+        case.store.array(*part.step.request.pictures).read(), photograph("camera")[6:14, 5:12]
+    )
+    assert "too few for it to mean anything" in str(part.misfit)
 
 
 def test_a_session_outlives_its_weight_file(evidence):

@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -28,7 +29,9 @@ def test_signing_countersigning_and_what_came_after(case, cli):
     assert "already exists" in cli("keygen", "examiner", status=2)
 
 
-@pytest.mark.parametrize("field", [{"who": "Another"}, {"time": "2020-01-01T00:00:00Z"}])
+@pytest.mark.parametrize(
+    "field", [{"who": "Another"}, {"time": "2020-01-01T00:00:00Z"}, {"software": {}}]
+)
 def test_a_signature_covers_its_own_name_and_time(case, field):
     keygen("key")
     case.sign("key")
@@ -81,6 +84,10 @@ def test_a_bundle_verifies_without_torch_or_the_engine(case, cli):
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "record-3-v1.png is the file of record 3" in done.stdout
+    keygen("other")
+    assert "other.pub" in cli("bundle", "case.xsr", "c.zip", "--key", "other.pub", status=2)
+    shutil.unpack_archive("b.zip", "unpacked")
+    assert verify(shutil.make_archive("again", "zip", "unpacked")).ok
     assert "neither" in cli("bundle", "case.xsr", "c.zip", "--include", "key", status=2)
 
     with zipfile.ZipFile("b.zip") as source, zipfile.ZipFile("changed.zip", "w") as target:

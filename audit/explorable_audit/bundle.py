@@ -1,6 +1,7 @@
 """A session with its report and exports in one ZIP archive, and the check of such an archive."""
 
 import hashlib
+import re
 import shutil
 import tempfile
 import zipfile
@@ -46,7 +47,9 @@ def verify_any(
                 raise InputError(f"{path} would unpack to over 200 times its size")
             if problems := _compare(archive):
                 return Verification(problems=tuple(problems))
-            exports = [name for name in archive.namelist() if name.startswith(EXPORTS)]
+            exports = [
+                name for name in archive.namelist() if re.fullmatch(f"{EXPORTS}.*[^/]", name)
+            ]
             session, *held = (
                 _unpack(archive, name, Path(scratch, str(number)))
                 for number, name in enumerate([SESSION, *exports])
@@ -68,7 +71,7 @@ def _compare(archive: zipfile.ZipFile) -> list[str]:
     for member in archive.infolist():
         if member.filename != CHECKSUMS and not member.is_dir():
             with archive.open(member) as file:
-                digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+                digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
             if listed.pop(member.filename, None) != digest:
                 problems.append(f"{member.filename} was altered, or added to the bundle")
     return problems + [f"{name} is missing from the bundle" for name in listed]

@@ -12,4 +12,6 @@ class Frozen(BaseModel):
         allow_inf_nan=False,
         use_attribute_docstrings=True,
         defer_build=True,
+        # Any limit on strings makes pydantic refuse those that are not valid Unicode.
+        str_max_length=10_000_000,
     )

@@ -85,8 +85,8 @@ class History:
         return sorted((v for v in seen.values() if v.misfit), key=lambda v: v.record)
 
     def require_free(self, name: str, owner: Variant | None = None) -> None:
-        if not name.strip() or re.fullmatch(r"v\d+", name):
-            raise InputError(f"{name!r} cannot be a name: it is blank or looks like an id")
+        if not name.strip() or re.search(r"^v\d+$|[\ud800-\udfff]", name):
+            raise InputError(f"{name!r} cannot be a name: it is blank, malformed, or like an id")
         if self._names.get(name, owner) is not owner:
             raise InputError(f"{name!r} already names {self._names[name].id}; choose another name")
 

@@ -115,7 +115,7 @@ class Inspection:
             raise DamagedError(f"the shape is {array.shape} where it must be {shape}")
         if not shape and array.box.area > MAX_EVIDENCE_PIXELS:
             raise DamagedError("it declares an oversized shape")
-        limits = levels and levels.limits
+        limits = levels.limits if levels else None
         kind = (array.dtype.str, array.shape, limits)
         for row, row_digest in enumerate(array.rows):
             last = row == len(array.rows) - 1

@@ -1,8 +1,9 @@
 """The entries of a session's log. docs/format.md specifies them."""
 
+from datetime import datetime, timedelta
 from typing import Annotated, Literal
 
-from pydantic import AwareDatetime, Field, JsonValue
+from pydantic import AfterValidator, Field, JsonValue
 
 from explorable_audit.box import Box
 from explorable_audit.camera import CameraRecord
@@ -52,12 +53,19 @@ class Misfit(Frozen):
     """The same for a featureless patch in its place."""
     noise: float
     """An estimate of the evidence's noise nearby. Fine texture raises it."""
-    samples: int
+    pixels: int
+    """How many evidence pixels were compared."""
+
+    @property
+    def meaningful(self) -> bool:
+        """Gain, offset and placement can fit almost anything to a handful of pixels."""
+        return self.pixels >= 30
 
     def __str__(self) -> str:
+        caution = "" if self.meaningful else ", too few for it to mean anything"
         return (
-            f"misfit before projection {self.content:.1f} levels "
-            f"(a blank patch {self.blank:.1f}, noise about {self.noise:.1f})"
+            f"misfit before projection {self.content:.1f} levels (a blank patch {self.blank:.1f}, "
+            f"noise about {self.noise:.1f}; {self.pixels:,} pixels{caution})"
         )
 
 
@@ -163,10 +171,16 @@ class Signed(Frozen):
 Event = Opened | Made | Tried | Moved | Named | Noted | Exported | Signed
 
 
+def _in_utc(time: datetime) -> datetime:
+    if time.utcoffset() != timedelta(0):
+        raise ValueError("it must be in UTC")
+    return time
+
+
 class Record(Frozen):
     number: int
     previous: Digest | None
-    time: AwareDatetime
+    time: Annotated[datetime, AfterValidator(_in_utc)]
     who: str
     software: dict[str, str]
     event: Annotated[Event, Field(discriminator="kind")]

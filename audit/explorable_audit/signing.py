@@ -1,8 +1,9 @@
 """Ed25519 signatures over the chain's head."""
 
 import hashlib
+import json
 import os
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
@@ -77,14 +78,23 @@ def fingerprint(public_key: str) -> str:
     return " ".join(digest[start : start + 4] for start in range(0, 32, 4))
 
 
-def sign(key: Ed25519PrivateKey, role: Role, head: str, who: str, time: datetime) -> Signed:
-    signature = key.sign(_statement(head, role, who, time))
+def sign(
+    key: Ed25519PrivateKey,
+    role: Role,
+    head: str,
+    who: str,
+    time: datetime,
+    software: dict[str, str],
+) -> Signed:
+    signature = key.sign(_statement(head, role, who, time, software))
     public = key.public_key().public_bytes_raw()
     return Signed(role=role, public_key=public.hex(), signature=signature.hex())
 
 
 def is_valid(record: Record, signed: Signed) -> bool:
-    statement = _statement(record.previous or "", signed.role, record.who, record.time)
+    statement = _statement(
+        record.previous or "", signed.role, record.who, record.time, record.software
+    )
     try:
         key = Ed25519PublicKey.from_public_bytes(bytes.fromhex(signed.public_key))
         key.verify(bytes.fromhex(signed.signature), statement)
@@ -93,6 +103,7 @@ def is_valid(record: Record, signed: Signed) -> bool:
     return True
 
 
-def _statement(head: str, role: Role, who: str, time: datetime) -> bytes:
-    moment = time.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
-    return "\n".join(["explorable-signature-1", head, role, moment, who]).encode()
+def _statement(head: str, role: Role, who: str, time: datetime, software: dict[str, str]) -> bytes:
+    """The head, and every field of the signing record itself."""
+    fields = ["explorable-signature-1", head, role, f"{time:%Y-%m-%dT%H:%M:%S.%fZ}", who, software]
+    return json.dumps(fields, sort_keys=True, separators=(",", ":")).encode()

@@ -23,7 +23,7 @@ class Store:
         self.path = Path(path)
         self.history = History()
         self._real = self.path.resolve()
-        self._journal = self._real.with_name(self._real.name + ".steps")
+        self._journal = Path(f"{self._real}.steps")
         self._container: Container | None = None
         self._log = bytearray()
         self._pending: Blobs = {}

@@ -38,6 +38,8 @@ class Writer(Store):
                 )
         else:
             container.Container(self.path).close()
+            if not os.access(self.path, os.W_OK):
+                raise InputError(f"{self.path} is read-only; work on a copy")
         self._acquire()
         try:
             if not new:
@@ -45,7 +47,7 @@ class Writer(Store):
             self.who = who or self.history.opened.examiner
             holder = f"{self.who} (process {os.getpid()} on {platform.node()})"
             with writing(self._journal / "holder", replace=True) as partial:
-                partial.write_text(holder, encoding="utf-8")
+                partial.write_text(holder, encoding="utf-8", errors="replace")
         except BaseException:
             self._release()
             raise

@@ -158,7 +158,7 @@ class Head(nn.Module):
         select, stretch, shift = transforms.split([self.bank, self.width, self.width], 1)
         chosen = bank * select
         mixed = self.block(torch.addcmul(0.1 * shift, self.narrow(chosen), 1 + stretch))
-        cells = 0.1 * (self.last(mixed) + self.direct(chosen)).float()
+        cells = 0.1 * self.last(mixed).add_(self.direct(chosen)).float()
         texture = resize(F.pixel_shuffle(cells, self.scale), z.shape[-2:])
         detail = z - F.interpolate(structure, scale_factor=scale)
         return torch.addcmul(texture, detail, F.interpolate(gain.float(), scale_factor=scale))

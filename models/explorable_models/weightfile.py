@@ -8,7 +8,7 @@ from safetensors.torch import load as load_tensors
 from safetensors.torch import save_file
 
 from explorable_models.descriptor import Descriptor
-from explorable_models.networks import Network, build
+from explorable_models.networks import Network, build, resize
 
 
 def save(network: Network, path: Path) -> None:
@@ -29,7 +29,14 @@ def load(source: Path | bytes) -> Network:
 
 
 def warm_start(network: Network, source: Network) -> None:
-    """Copy every tensor of ``source`` that fits: all but the last layers, across scales."""
-    own = network.state_dict()
-    fitting = {k: v for k, v in source.state_dict().items() if k in own and own[k].shape == v.shape}
-    network.load_state_dict(fitting, strict=False)
+    """Copy every tensor of ``source`` that fits. Across scales, output layers are resampled."""
+    own, old, new = network.state_dict(), source.descriptor.scale, network.descriptor.scale
+    for name, tensor in source.state_dict().items():
+        if name not in own:
+            continue
+        if own[name].shape != tensor.shape and name.split(".")[1] in ("last", "direct"):
+            cells = tensor.reshape(3, old, old, -1).permute(3, 0, 1, 2)
+            cells = resize(cells, (new, new)).permute(1, 2, 3, 0)
+            tensor = cells.reshape(3 * new**2, *tensor.shape[1:])
+        if own[name].shape == tensor.shape:
+            own[name].copy_(tensor)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from magicgui import widgets
+from magicgui.types import FileDialogMode
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QSizePolicy
 
@@ -35,7 +36,10 @@ class CasePage(widgets.Container[Any]):
     def __init__(self) -> None:
         self.file = widgets.FileEdit(label="image or session", tooltip="An image is only read.")
         self.session = widgets.FileEdit(
-            value=suggest_session(), mode="w", filter="*.xsr", label="new session"
+            value=suggest_session(),
+            mode=FileDialogMode.OPTIONAL_FILE,
+            filter="*.xsr",
+            label="new session",
         )
         self.case_id = widgets.LineEdit(label="case")
         self.examiner = widgets.LineEdit(label="examiner", tooltip="By default the login name.")
@@ -63,7 +67,7 @@ class CasePage(widgets.Container[Any]):
         super().__init__(widgets=[self.file, self.examiner, *self._for_images, self.open])
         self.file.changed.connect(self._adapt)
 
-    def options(self) -> dict[str, Any]:
+    def settings(self) -> dict[str, Any]:
         return {
             "session": self.session.value,
             "case_id": self.case_id.value,

@@ -68,7 +68,7 @@ class Workbench(QWidget):
         self._set_busy(False)
 
     def open(self, file: Path) -> None:
-        options = self.case.options()
+        options = self.case.settings()
 
         def work(progress: Any) -> bool:
             self.controller.open(file, progress=progress, **options)

@@ -52,7 +52,8 @@ def export(
             case _:
                 pixels = session.map(what, variant)
                 lines = [
-                    f"The {what} map of {variant.title}, in stored values. It is not a recording."
+                    f"The {what} map of {variant.title}, in stored values. It is not a recording.",
+                    *lines,
                 ]
                 if kind == "png":
                     full = max(float(np.abs(pixels).max()), opened.evidence.levels.step)

@@ -52,7 +52,7 @@ class Picture:
         """Alpha from 0 to 1, (height, width)."""
         if self.pixels.shape[2] % 2:
             return np.ones(self.pixels.shape[:2], np.float32)
-        full = 1 if self.pixels.dtype.kind == "f" else np.iinfo(self.pixels.dtype).max
+        full = 1 if self.pixels.dtype.kind == "f" else np.iinfo(self.pixels.dtype.name).max
         opacity: NDArray[np.float32] = (self.pixels[..., -1] / np.float32(full)).clip(0, 1)
         return opacity.astype(np.float32)
 

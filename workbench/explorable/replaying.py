@@ -1,10 +1,12 @@
 """Doing a session's steps again, and comparing the results with what it stores."""
 
+import re
 from collections.abc import Callable
 
 import numpy as np
 from pydantic import ValidationError, computed_field
 
+from explorable.camera import Camera
 from explorable.engine.core import Engine
 from explorable.engine.outcome import Outcome, finish
 from explorable.tools import TOOLS
@@ -37,7 +39,9 @@ class Repeated(Frozen):
     problem: str | None = None
 
     def __str__(self) -> str:
-        figures = f"{self.differing:,} samples differ, by {self.largest:.3g} levels at most, RMS {self.rms:.2g}"
+        figures = (
+            f"{self.differing:,} samples differ, by up to {self.largest:.3g}, RMS {self.rms:.2g}"
+        )
         outcome = "identical" if self.identical else f"{figures}; within the tolerance"
         if self.problem:
             outcome = f"FAILED: {self.problem}" + (f" ({figures})" if self.differing else "")
@@ -79,14 +83,14 @@ def _repeat(store: Store, engine: Engine, record: Record, step: Made) -> list[Re
     except InputError as error:
         return [Repeated(variant=v.id, problem=str(error), **common) for v in step.variants]
     ground, results = engine.ground(step.frame), []
-    misfits = [m.content if m else -1 for m in (outcome.misfit, step.misfit)]
+    misstated = _misstated(store, step, outcome, same)
     for made, draft in zip(step.variants, outcome.drafts, strict=True):
         identical = draft.seal({}) == made.state
         differing, largest, squares = _compare(draft.pixels, store.array(made.state.pixels))
         samples = outcome.window.finer(ground.scale).area * draft.pixels.shape[2]
         rms, problem = (squares / samples) ** 0.5 / ground.levels.step, None
-        if not np.isclose(*misfits, rtol=0 if same else 0.1, atol=0 if same else 0.1):
-            problem = f"the misfit is {misfits[0]}, and the record says {misfits[1]}"
+        if misstated:
+            problem = misstated
         elif not identical and same:
             problem = "it differs although the software and processor settings are the same"
         elif rms * ground.grey_level > TOLERANCE:
@@ -104,6 +108,29 @@ def _repeat(store: Store, engine: Engine, record: Record, step: Made) -> list[Re
             )
         )
     return results
+
+
+def _misstated(store: Store, step: Made, outcome: Outcome, same: bool) -> str | None:
+    """What the record says of a step, beyond its arrays, that repeating it does not bear out."""
+    camera, slack = store.history.opened.camera, 0 if same else 0.1
+    if re.fullmatch(r"bicubic|box|bilinear|lanczos|gaussian:[\d.]+", camera.name):
+        named = Camera.parse(camera.name, camera.scale)
+        if (named.offset, named.kernel.shape) != (
+            camera.offset,
+            camera.kernel.shape,
+        ) or not np.allclose(named.kernel, camera.kernel, atol=1e-6):
+            return f"the camera is called {camera.name}, but has another kernel"
+    found, claimed = (
+        list(dict(m).values()) if m else [-1] * 4 for m in (outcome.misfit, step.misfit)
+    )
+    if not np.allclose(found, claimed, rtol=slack, atol=slack):
+        return (
+            f"it gives {outcome.misfit or 'no misfit'}, and the record says {step.misfit or 'none'}"
+        )
+    words = (outcome.figures, tuple(outcome.remarks)) == (step.figures, step.remarks)
+    if tuple(outcome.borrowed) != step.borrowed or (same and not words):
+        return "its figures, remarks or borrowed variants are not those recorded"
+    return None
 
 
 def _recompute(store: Store, engine: Engine, step: Made) -> Outcome:

@@ -13,7 +13,7 @@ import numpy as np
 
 from explorable import exports
 from explorable.camera.kernels import Camera
-from explorable.engine.outcome import OnProgress, Outcome, Preview, Progress, finish
+from explorable.engine.outcome import OnProgress, Outcome, Preview, Progress, finish, relay
 from explorable.evidence import Evidence, read_evidence
 from explorable.models import default_model, model_record
 from explorable.software import SOFTWARE
@@ -27,6 +27,7 @@ from explorable_audit.inspection import checker_for
 from explorable_audit.records import Made, ModelRecord, Request, Tried, VariantRecord
 from explorable_audit.store import Store
 from explorable_audit.verification import Verification, verify_store
+from explorable_audit.wording import visible
 from explorable_audit.writer import Writer
 
 if TYPE_CHECKING:
@@ -45,7 +46,7 @@ class Session:
 
     def __init__(self, store: Store, device: str) -> None:
         self.store, self._device = store, device
-        self._last_preview: Request | None = None
+        self._last_preview: tuple[Request, str] | None = None
 
     @classmethod
     def create(
@@ -84,6 +85,8 @@ class Session:
             raise InputError(f"the tolerance is a whole number of grey levels, not {tolerance}")
         source = read_evidence(evidence, frame=frame, crop=crop)
         _require_room(source, camera.scale)
+        if source.modality and not isinstance(kernel, Camera) and Path(kernel).is_file():
+            camera = camera.model_copy(update={"name": "a kernel file (name withheld)"})
         blobs: Blobs = {}
         opened = records.Opened(
             case_id=case_id,
@@ -201,12 +204,12 @@ class Session:
         """A quick look at an edit. Outside content that is looked at goes on record."""
         base, writer = self.variant(parent), self._writer
         preview, request = self._engine.preview(tool, base, self._seed(None)), tool.request()
-        if preview.misfit and request != self._last_preview:
+        if preview.misfit and (request, base.id) != self._last_preview:
             tried = Tried(
                 outcome="previewed", request=request, parent=base.id, misfit=preview.misfit
             )
             writer.append(tried, SOFTWARE, _blobs_of(tool))
-            self._last_preview = request
+            self._last_preview = request, base.id
         return preview
 
     def undo(self) -> Variant:
@@ -251,7 +254,7 @@ class Session:
         if problems := self.verify().problems:
             raise InputError(f"a damaged session cannot be signed: {problems[0]}")
         time = datetime.now(UTC)
-        signed = signing.sign(private, role, self.history.head, writer.who, time)
+        signed = signing.sign(private, role, self.history.head, writer.who, time, SOFTWARE)
         writer.append(signed, SOFTWARE, time=time)
         return signing.fingerprint(signed.public_key)
 
@@ -306,11 +309,12 @@ class Session:
             dict(blobs) if parent else {},
             parent and parent.id,
         )
+        seen: list[records.Misfit | None] = [None]
         try:
             for name in names:
                 if name is not None:
                     self.history.require_free(name)
-            outcome = yield from work
+            outcome = yield from relay(work, lambda update: seen.append(update.misfit))
             made = Made(
                 request=request,
                 seed=seed,
@@ -331,7 +335,8 @@ class Session:
                 outcome="failed" if failed else "cancelled",
                 request=request,
                 parent=parent_id,
-                message=str(error) if failed else "",
+                message=visible(str(error)) if failed else "",
+                misfit=seen[-1],
             )
             if not writer.closed:
                 writer.append(tried, SOFTWARE, inputs)

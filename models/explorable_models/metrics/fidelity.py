@@ -8,7 +8,7 @@ from torch import Tensor
 
 def luma(image: Tensor) -> Tensor:
     """BT.601 luma in its studio range, as MATLAB's ``rgb2ycbcr`` and SR papers have it."""
-    red, green, blue = image.split(1, 1)
+    red, green, blue = image[:, :1], image[:, 1:2], image[:, 2:]
     return (16 + 65.481 * red + 128.553 * green + 24.966 * blue) / 255
 
 

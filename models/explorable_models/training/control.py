@@ -148,7 +148,10 @@ class Control(Stage):
         lacking = (tensor(truth)[:, :2].sum(1, keepdim=True) - energy).maximum(0.05 * energy)
         asked = asked_tensor(z, t.repeat(2)).view(2, -1, 3, 1, 1) * lacking
         added = tensor(pair.flatten(0, 1)).unflatten(0, (2, -1)) - given
-        return ((added - asked).abs().sum(2, keepdim=True) / (lacking + 0.1 * energy + 2e-5)).mean()
+        loss: Tensor = (
+            (added - asked).abs().sum(2, keepdim=True) / (lacking + 0.1 * energy + 2e-5)
+        ).mean()
+        return loss
 
     def _sameness(self, pair: Tensor, base: Tensor, truth: Tensor, t: Tensor) -> Tensor:
         def size(difference: Tensor) -> Tensor:

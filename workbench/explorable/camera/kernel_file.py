@@ -1,7 +1,9 @@
 """Kernels as files: NumPy or MATLAB arrays, tables of numbers, or images."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,8 +25,8 @@ def read_kernel(path: Path) -> NDArray[np.float64]:
         return np.asarray(read_evidence(path).colour.mean(2), np.float64)
     try:
         with reading(path):
-            read = {".npy": np.load, ".mat": _matlab}.get(suffix, _table)
-            return np.array(read(path), np.float64)
+            readers: dict[str, Callable[[Path], Any]] = {".npy": np.load, ".mat": _matlab}
+            return np.array(readers.get(suffix, _table)(path), np.float64)
     except InputError:
         raise
     except Exception as error:

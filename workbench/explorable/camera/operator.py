@@ -84,7 +84,8 @@ class Operator:
         return self._up(self.gram.solve(samples))
 
     def _null(self, image: Tensor) -> Tensor:
-        return image - self._lift(self._down(image))
+        lifted = self._lift(self._down(image))
+        return torch.sub(image, lifted, out=lifted)
 
 
 @lru_cache(maxsize=64)
@@ -136,7 +137,7 @@ def _planewise(apply: Map, image: Tensor) -> Tensor:
 def _linear(image: Tensor, apply: Map, transpose: Map) -> Tensor:
     if not image.requires_grad:
         return _planewise(apply, image)
-    out: Tensor = _Linear.apply(image, apply, transpose)
+    out: Tensor = _Linear.apply(image, apply, transpose)  # type: ignore[no-untyped-call]
     return out
 
 

@@ -66,7 +66,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         tokens[1:3] = tokens[2], tokens[1]
     try:
         return int(build_app()(tokens, exit_on_error=False, print_error=False))
-    except (InputError, CycloptsError) as error:
+    except (InputError, CycloptsError, OSError) as error:
         return _refuse(str(error))
     except MemoryError:
         return _refuse("there is not enough memory for this; use --crop or a smaller region")

@@ -153,7 +153,7 @@ def sign(
     who: Who = None,
     json: Json = False,
 ) -> int:
-    """Sign everything in a session so far with a private key. A reviewer countersigns with --role reviewer."""
+    """Sign a session so far with a private key. To countersign, add --role reviewer."""
     from explorable.session import Session
     from explorable_audit.signing import PassphraseNeeded
 

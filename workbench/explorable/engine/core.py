@@ -1,7 +1,7 @@
 """The engine's front door: a session's stored state in, drafts out."""
 
 from collections.abc import Generator as Steps
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager
 from functools import lru_cache
 
 import torch
@@ -11,7 +11,7 @@ from explorable.engine.edit import Edit
 from explorable.engine.first import first_variant
 from explorable.engine.generators import Classical, Generator, Learned
 from explorable.engine.ground import Ground, find_device
-from explorable.engine.outcome import Outcome, Preview, Progress
+from explorable.engine.outcome import Outcome, Preview, Progress, relay
 from explorable.software import SOFTWARE
 from explorable.tools.base import Tool
 from explorable_audit.arrays import Blobs
@@ -40,11 +40,13 @@ class Engine:
         }
 
     def first(self, frame: int, model: ModelRecord, blobs: Blobs) -> Steps[Progress, None, Outcome]:
-        return _exactly(first_variant(self.ground(frame), self._generator(frame, model, blobs)))
+        steps = first_variant(self.ground(frame), self._generator(frame, model, blobs))
+        return relay(steps, within=_full_precision)
 
     def edit(self, tool: Tool, parent: Variant, seed: int) -> Steps[Progress, None, Outcome]:
         borrowed: list[str] = []
-        outcome = yield from _exactly(self._edit(tool, parent, seed, borrowed).run())
+        steps = self._edit(tool, parent, seed, borrowed).run()
+        outcome = yield from relay(steps, within=_full_precision)
         outcome.borrowed = list(dict.fromkeys(borrowed))
         return outcome
 
@@ -85,17 +87,4 @@ class Engine:
 
 def _full_precision() -> AbstractContextManager[None]:
     """CUDA convolutions default to TF32, whose errors exceed a grey level at 16 bits."""
-    return torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)  # type: ignore[no-any-return]
-
-
-def _exactly(steps: Steps[Progress, None, Outcome]) -> Steps[Progress, None, Outcome]:
-    """Run ``steps`` in full precision, leaving torch's settings as they were between them."""
-    with closing(steps):
-        while True:
-            with _full_precision():
-                try:
-                    progress = next(steps)
-                except StopIteration as stop:
-                    outcome: Outcome = stop.value
-                    return outcome
-            yield progress
+    return torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)

@@ -62,7 +62,11 @@ class Draft:
                 bound[:, *place] = bound[:, *place].where(movable, start[:, *place])
         step = torch.zeros_like(start)
         step[: ground.colours, *place] = change / ground.grey_level
-        step = confine(step, constraints.low[:1] < constraints.high[:1], constraints.operator, 0.1)
+        # Otherwise what the window's edge leaves over is a few levels, which settling absorbs.
+        if movable is not None or ground.grey_level < 1 / 256:
+            step = confine(
+                step, constraints.low[:1] < constraints.high[:1], constraints.operator, 0.1
+            )
         failing = constraints.failing(start)
         for share in (1, 0.7, 0.35) if change.any() else (1,):
             settled, still_failing = ground.settle(start + share * step, constraints, start=start)

@@ -61,7 +61,7 @@ class Edit:
             solver = optimise(scene, controls, objective, tool.steps, coarse=tool.coarse(scene))
             for fraction, controls, images in solver:  # noqa: B007
                 progress = (done + fraction) / len(self._tiles)
-                yield Progress(progress, partial(self._preview, scene, images))
+                yield Progress(progress, partial(self._preview, scene, images), scene.misfit)
             movable = scene.region.mask[0] > 0 if tool.confined else None
             for index, draft in enumerate(self._drafts):
                 draft.set_controls(ground, scene.window, controls.z[index], controls.style[index])
@@ -125,9 +125,9 @@ class Edit:
 def _pooled(misfits: list[Misfit]) -> Misfit | None:
     if len(misfits) < 2:
         return next(iter(misfits), None)
-    samples = sum(misfit.samples for misfit in misfits)
+    pixels = sum(misfit.pixels for misfit in misfits)
     figures = {
-        name: round((sum(getattr(m, name) ** 2 * m.samples for m in misfits) / samples) ** 0.5, 3)
+        name: round((sum(getattr(m, name) ** 2 * m.pixels for m in misfits) / pixels) ** 0.5, 3)
         for name in ("content", "blank", "noise")
     }
-    return Misfit(**figures, samples=samples)
+    return Misfit(**figures, pixels=pixels)

@@ -21,7 +21,7 @@ class Fit:
     residual: Tensor
     """Root mean square, (N,)."""
     blank: Tensor
-    samples: Tensor
+    pixels: Tensor
 
 
 def fit_content(
@@ -56,11 +56,13 @@ def fit_content(
     gain = gain if either_polarity else gain.clamp(min=0)
     sign = torch.where(gain.sum(1, keepdim=True) < 0, -1.0, 1.0)
     matched = sign * (dot(wanted_part, wanted_part, over) / energy).sqrt()
-    samples = used.sum((1, 2, 3)) * evidence.shape[1]
+    pixels = used.sum((1, 2, 3))
 
     def rms(prediction: Tensor) -> Tensor:
         error = prediction.clamp(*limits) - evidence
-        return (dot(error, error, (1, 2, 3)).flatten() / samples.clamp(min=1)).sqrt()
+        return (
+            dot(error, error, (1, 2, 3)).flatten() / (pixels.clamp(min=1) * evidence.shape[1])
+        ).sqrt()
 
     blank = kept + level * covered
     # Fine content barely shows through the camera; matching its contrast must not leave 0..1.
@@ -72,7 +74,7 @@ def fit_content(
         level - matched * pattern_level,
         rms(blank + gain * pattern_part),
         rms(blank),
-        samples,
+        pixels,
     )
 
 

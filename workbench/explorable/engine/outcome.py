@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from collections.abc import Generator as Steps
-from contextlib import closing
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeVar, cast
 
@@ -29,6 +29,7 @@ class Progress:
     fraction: float
     preview: Callable[[], Preview] | None = None
     """Gives the work so far, at a cost that only those who call it pay."""
+    misfit: Misfit | None = None
 
 
 @dataclass
@@ -45,13 +46,29 @@ OnProgress = Callable[[Progress], object] | None
 Result = TypeVar("Result")
 
 
-def finish(steps: Steps[Progress, None, Result], progress: OnProgress = None) -> Result:
-    """Run ``steps`` to their end. An exception from ``progress`` cancels them."""
+def relay(
+    steps: Steps[Progress, None, Result],
+    progress: OnProgress = None,
+    within: Callable[[], AbstractContextManager[object]] = nullcontext,
+) -> Steps[Progress, None, Result]:
+    """``steps``, each computed ``within`` a context and shown to ``progress`` on its way."""
     with closing(steps):
         while True:
             try:
-                update = next(steps)
+                with within():
+                    update = next(steps)
             except StopIteration as stop:
                 return cast(Result, stop.value)
             if progress:
                 progress(update)
+            yield update
+
+
+def finish(steps: Steps[Progress, None, Result], progress: OnProgress = None) -> Result:
+    """Run ``steps`` to their end. An exception from ``progress`` cancels them."""
+    relayed = relay(steps, progress)
+    try:
+        while True:
+            next(relayed)
+    except StopIteration as stop:
+        return cast(Result, stop.value)

@@ -95,11 +95,13 @@ class Scene:
         if controls.pixels is not None:
             return self.project(controls.pixels)
         added = self._generator.at(self.window)(controls.z, controls.style)
-        return self.current + self._operator.null(added - self._rest)
+        return self._operator.null(added).add_(self._fixed)
 
     @cached_property
-    def _rest(self) -> Tensor:
-        return self._generator.at(self.window)(self.controls.z, self.controls.style)
+    def _fixed(self) -> Tensor:
+        """The parent without what its controls added."""
+        added = self._generator.at(self.window)(self.controls.z, self.controls.style)
+        return self.current - self._operator.null(added)
 
     def project(self, image: Tensor) -> Tensor:
         return self.current + self._operator.null(image - self.current)
@@ -131,7 +133,7 @@ class Scene:
             content=round(float(fit.residual) / level, 3),
             blank=round(float(fit.blank) / level, 3),
             noise=round(max(noise_level(nearby) / level, 12**-0.5), 3),
-            samples=int(fit.samples),
+            pixels=int(fit.pixels),
         )
         return fit
 

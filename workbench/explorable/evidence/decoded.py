@@ -91,7 +91,10 @@ def choose_frame(frame: int | None, count: int) -> int:
 
 
 def in_depth_of(pixels: Pixels, dtype: np.dtype) -> Pixels:
-    """Another program's enlargement in the evidence's values: 8 and 16 bits convert by 257."""
-    factor = {("uint8", "uint16"): 257, ("uint16", "uint8"): 1 / 257}
-    change = factor.get((pixels.dtype.name, dtype.name))
-    return pixels * np.float32(change) if change else pixels
+    """Another program's enlargement in the evidence's values."""
+    if pixels.dtype == np.uint8 != dtype:
+        raise InputError(
+            f"the enlargement has 8 bits and the evidence is {dtype}, so how their values "
+            "correspond is unknown; save it in the evidence's own type"
+        )
+    return pixels / np.float32(257) if pixels.dtype == np.uint16 and dtype == np.uint8 else pixels

@@ -245,7 +245,8 @@ def _checking(history: History) -> Section:
         rows=(
             Row(
                 label="Verify",
-                text=f"python -m explorable_audit CASE.xsr --file ORIGINAL --key KEY.pub\n--head {history.head}",
+                text="python -m explorable_audit CASE.xsr --file ORIGINAL --key KEY.pub"
+                f"\n--head {history.head}",
                 literal=True,
             ),
             Row(label="Repeat every step", text="explorable replay CASE.xsr", literal=True),

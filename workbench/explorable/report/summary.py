@@ -56,19 +56,18 @@ def _answer(history: History) -> str:
         f"Inconclusive. Sharp pictures made: {len(variants)}, of which {fitting} give the "
         f"evidence back {how}, when blurred and reduced as the camera is assumed to have done."
     )
-    tried = {
-        summarise(event.request)[:60]: event.misfit.content
+    tried = [
+        f"{summarise(event.request)[:60]} (entry {record.number}): {event.misfit.content:.1f}"
+        + ("" if event.misfit.meaningful else ", from too few pixels to count")
         for record in history.records
         if isinstance(event := record.event, Made | Tried) and event.misfit
-    }
+    ]
     if tried:
-        listed = "; ".join(
-            f"{name}: {misfit:.1f}" for name, misfit in list(tried.items())[:_LISTED]
-        )
+        listed = "; ".join(tried[:_LISTED])
         more = f"; and {len(tried) - _LISTED} more in the history" if len(tried) > _LISTED else ""
         words += (
             " Content from outside the evidence was tried. Before it was made to fit, it missed "
             f"the evidence by these amounts, in grey levels: {listed}{more}. "
-            "Lower is closer, but only among contents tried in the same place."
+            "Lower is closer, but only among contents tried with the same tool in the same place."
         )
     return words

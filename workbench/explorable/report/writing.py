@@ -74,7 +74,7 @@ def write_bundle(
             raise InputError(
                 f"{session} is open or has unsaved steps; close it, or run explorable save"
             )
-        if problems := verify_store(store, files=include).problems:
+        if problems := verify_store(store, keys=keys, files=include).problems:
             raise InputError(f"cannot bundle {session}: {problems[0]}")
         members, report = {bundle.SESSION: session}, build_report(session, keys)
         for suffix, render in _FORMATS.items():

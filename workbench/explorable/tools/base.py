@@ -1,8 +1,9 @@
 """The declaration that gives a tool its Python call, flags, form, record and reference entry."""
 
+from collections.abc import Mapping
 from functools import reduce
 from operator import and_
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from pydantic import Field, ValidationError
 from torch import Tensor
@@ -45,6 +46,10 @@ class Tool(Frozen):
 
     # pydantic would otherwise call __init__ when it reads a record, and drop the context.
     __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """A copy with other parameters, validated like any call."""
+        return type(self)(**{**dict(self), **(update or {})})
 
     @classmethod
     def name(cls) -> str:

@@ -28,9 +28,10 @@ class Histogram(Sourced, Aiming):
         if self.keep_mean:
             wanted += (scene.current[0][:, inside] - wanted).mean(1, keepdim=True)
         image, wanted = scene.current, wanted.clamp(*scene.limits)
-        for _ in range(_ROUNDS):
+        for done in range(_ROUNDS):
             ranks, matched = image[0][:, inside].argsort(stable=True), image.clone()
             matched[0][:, inside] = torch.empty_like(wanted).scatter_(1, ranks, wanted)
+            if not done:
+                scene.bring_in(matched)
             image = scene.project(scene.paste(matched))
-        scene.bring_in(matched)
         return image

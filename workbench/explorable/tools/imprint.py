@@ -5,7 +5,8 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import torch
-from pydantic import Field, model_validator
+from PIL import Image
+from pydantic import Field, ValidationInfo, model_validator
 from pydantic.json_schema import SkipJsonSchema
 from torch import Tensor
 from torch.nn import functional as F
@@ -16,7 +17,7 @@ from explorable.picture import Picture
 from explorable.tools.base import Aiming
 from explorable.tools.local import sample
 from explorable.tools.sourced import Sourced
-from explorable.typefaces import render_text
+from explorable.typefaces import TYPEFACES, render_text
 
 _MOVES = (
     *((a, b, a, b) for a, b in ((1, 0), (0, 1))),
@@ -51,13 +52,25 @@ class Imprint(Sourced, Aiming):
 
     @model_validator(mode="before")
     @classmethod
-    def _draw(cls, values: Any) -> Any:
+    def _draw(cls, values: Any, info: ValidationInfo) -> Any:
         text, typeface = values.get("text"), str(values.get("typeface", "din"))
-        if isinstance(text, str) and len(text) <= 200 and values.get("rendered") is None:
-            # A font's folder may name a person, and means nothing on another machine.
-            rendered = render_text(text, typeface)
-            return values | {"rendered": rendered, "typeface": Path(typeface).name}
-        return values
+        if info.context:
+            return values
+        if not isinstance(text, str) or len(text) > 200:
+            return values | {"rendered": None}
+        # A font's folder may name a person, and means nothing on another machine.
+        return values | {"rendered": render_text(text, typeface), "typeface": Path(typeface).name}
+
+    @model_validator(mode="after")
+    def _shows_its_text(self, info: ValidationInfo) -> Self:
+        """In a record, the stored picture must be the text, give or take another FreeType."""
+        if info.context and self.text and self.typeface in TYPEFACES:
+            drawn = render_text(self.text, self.typeface)
+            stored = self.rendered.pixels[..., 0] if self.rendered else drawn * 0
+            again = np.asarray(Image.fromarray(drawn).resize(stored.shape[::-1]), np.float32)
+            if (np.abs(again - stored) > 200).mean() > 0.002:
+                raise ValueError("the stored picture does not show the recorded text")
+        return self
 
     @model_validator(mode="after")
     def _has_one_content(self) -> Self:
@@ -83,9 +96,9 @@ class Imprint(Sourced, Aiming):
         if self.region:
             x, y, width, height = self.region
             return x, y, x + width, y + height
-        (x, y), chosen, half = scene.positions, scene.region.mask[0, 0] > 0, 0.5 / scene.scale
-        x, y = x[chosen.any(0)], y[chosen.any(1)]
-        return float(x[0]) - half, float(y[0]) - half, float(x[-1]) + half, float(y[-1]) + half
+        chosen, half = scene.region.mask[0, 0] > 0, 0.5 / scene.scale
+        xs, ys = (scene.positions[axis].flatten()[chosen.any(axis)].tolist() for axis in (0, 1))
+        return xs[0] - half, ys[0] - half, xs[-1] + half, ys[-1] + half
 
     def _layers(self, scene: Scene) -> Tensor:
         """The content with its opacity as a last channel, at about the size it will have."""
@@ -102,7 +115,7 @@ class Imprint(Sourced, Aiming):
                 colours = self.source.colour.astype(np.float32)
                 near = np.abs(colours - self.transparent).max(2) <= 0.03 * np.ptp(colours)
                 alpha = alpha * ~near
-            opacity[0, 0] = torch.from_numpy(alpha[self.source_box().slices])
+            opacity[0, 0] = torch.from_numpy(alpha)
         left, top, right, bottom = self._box(scene)
         size = [min(max(round(n * scene.scale), 1), 4096) for n in (bottom - top, right - left)]
         layers = torch.cat([content * opacity, opacity], 1)

@@ -17,6 +17,13 @@ def local_mean(image: Tensor, side: int = PATCH) -> Tensor:
     return sum((rows[..., k : k + width] for k in range(1, side)), rows[..., :width]) / side**2
 
 
+def local_variance(image: Tensor) -> Tensor:
+    """The variance of the patch around each pixel, averaged over channels."""
+    centred = image - image.detach().mean((2, 3), keepdim=True)
+    power = local_mean(centred.square().mean(1, keepdim=True))
+    return (power - local_mean(centred).square().mean(1, keepdim=True)).clamp(min=0)
+
+
 def sample(image: Tensor, x: Tensor, y: Tensor) -> Tensor:
     """``image`` at positions in its own pixels (0.5 is the first centre), its edge continued.
 

@@ -27,12 +27,12 @@ def optimise(
         yield 1.0, best, scene.render(best)
         return
     loss_of = _regularised(scene, objective, len(start.z))
-    free = (scene.region.cells if coarse else scene.region.mask) > 0
+    free = ((scene.region.cells if coarse else scene.region.mask) > 0).float()
     z, length, losses = best.z, 0.0, list[float]()
     previous: tuple[Tensor, Tensor] | None = None
     for step in range(steps):
         with torch.enable_grad():
-            tried = z.clone().requires_grad_()
+            tried = z.detach().requires_grad_()
             image = scene.render(replace(best, z=tried))
             loss = loss_of(image)
             (gradient,) = torch.autograd.grad(loss, tried)
@@ -53,7 +53,7 @@ def optimise(
             curvature = float(moved @ turned)
             length = curvature / float(turned @ turned) if curvature > 0 else 2 * length
         losses.append(value)
-        steepest = float(gradient.abs().max())
+        steepest = max(abs(float(end)) for end in gradient.aminmax())
         stalled = step > 8 and min(losses[:-6]) - min(losses) < 1e-3 * losses[0]
         if stalled or not steepest > 0:
             return

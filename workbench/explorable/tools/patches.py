@@ -4,13 +4,14 @@ from torch.nn import functional as F
 
 from explorable.engine.scene import Scene
 from explorable.tools.base import Aiming
-from explorable.tools.local import PATCH, local_mean
+from explorable.tools.local import PATCH, local_mean, local_variance
 from explorable.tools.sourced import Sourced
 from explorable_audit.errors import InputError
 
 _DICTIONARY = 1500
 _STRIDE = 3
 _ROUNDS = 3
+_SLACK = 0.15
 
 
 class Patches(Sourced, Aiming):
@@ -23,7 +24,7 @@ class Patches(Sourced, Aiming):
     steps = 16
 
     keep_variance: bool = False
-    """Take only the shape of each source patch, and keep the contrast that the region has."""
+    """Take only the shape of each source patch, and keep the local variance to about 15%."""
 
     def target(self, scene: Scene) -> Tensor:
         source = self.content(scene).expand(-1, scene.current.shape[1], -1, -1)
@@ -51,9 +52,15 @@ class Patches(Sourced, Aiming):
             ]
             chosen = dictionary[torch.cat(nearest)] * (contrast if self.keep_variance else 1)
             rebuilt = torch.where(overlap > 0, _assemble(chosen + means, size) / overlap, image)
+            if not done:
+                scene.bring_in(rebuilt)
             image = scene.project(scene.paste(rebuilt))
-        scene.bring_in(rebuilt)
-        return image
+        if not self.keep_variance:
+            return image
+        # The CEM restores the coarse variation, so new shapes come on top of it, not in its place.
+        before, after = (local_mean(local_variance(im)) for im in (scene.current, image))
+        share = (_SLACK * before / (after - before).clamp(min=1e-12)).sqrt().clamp(max=1)
+        return scene.current.lerp(image, share)
 
 
 def _centred(image: Tensor, stride: int) -> tuple[Tensor, Tensor]:

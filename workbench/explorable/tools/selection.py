@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -83,7 +84,8 @@ def drawn(ground: Ground, points: Sequence[Point], width: float, *, filled: bool
             pen.line([(round(x), round(y)) for x, y in path], 255, thickness)
             for point in path:
                 pen.circle(point, (thickness - 1) / 2, 255)
-        return np.asarray(page.reduce(samples), np.float32) / 255
+        shares: Mask = np.asarray(page.reduce(samples), np.float32) / np.float32(255)
+        return shares
 
     return Selection(stored_box(ground, bounds(points, width / 2), "the shape within"), mask)
 
@@ -118,12 +120,12 @@ def painted(ground: Ground, picture: Picture) -> Selection:
         # JPEG and soft brushes leave faint values around white paint.
         chosen = brightest > (127 if brightest.dtype == np.uint8 and brightest.max() > 239 else 0)
     rows, columns = index(ground.box.finer(ground.scale))
-    inside = chosen[rows[0, 0] : rows[-1, 0] + 1, columns[0] : columns[-1] + 1]
+    inside: NDArray[Any] = chosen[rows[0, 0] : rows[-1, 0] + 1, columns[0] : columns[-1] + 1]
     if not inside.any():
         raise InputError("the mask is empty: it is black wherever it covers the evidence")
     (y,), (x,) = (
-        np.nonzero(inside.any(1)[rows[:, 0] - rows[0, 0]]),
-        np.nonzero(inside.any(0)[columns - columns[0]]),
+        np.nonzero(inside.max(1)[rows[:, 0] - rows[0, 0]]),
+        np.nonzero(inside.max(0)[columns - columns[0]]),
     )
     box = Box(int(y[0]), int(x[0]), int(y[-1]) + 1, int(x[-1]) + 1).coarser(ground.scale)
     return Selection(box, lambda box: chosen[index(box)].astype(np.float32))

@@ -3,7 +3,7 @@ from torch import Tensor
 
 from explorable.engine.scene import Objective, Scene
 from explorable.tools.base import Tool
-from explorable.tools.local import local_mean
+from explorable.tools.local import local_variance
 
 
 class Variance(Tool):
@@ -16,13 +16,8 @@ class Variance(Tool):
     """Relative change. The evidence fixes coarse variation, so lowering soon meets a floor."""
 
     def objective(self, scene: Scene) -> Objective:
-        level = scene.current.mean((2, 3), keepdim=True)
-
         def deviation(image: Tensor) -> Tensor:
-            centred = image - level
-            power = local_mean(centred.square().mean(1, keepdim=True))
-            variance = power - local_mean(centred).square().mean(1, keepdim=True)
-            return (variance.clamp(min=0) + (0.1 * scene.ground.grey_level) ** 2).sqrt()
+            return (local_variance(image) + (0.1 * scene.ground.grey_level) ** 2).sqrt()
 
         target = deviation(scene.current) * (1 + self.amount) ** 0.5
         return lambda image: scene.region.mean((deviation(image) - target).square())
