@@ -9,14 +9,14 @@ import numpy as np
 import skimage.data
 from calls import calls
 
-from explorable import tools
+from explorable import Camera, tools
 from explorable.benchmark import markdown
-from explorable.benchmark.bench import session_on
+from explorable.benchmark.bench import reduce, session_on
 from explorable.benchmark.speed import seconds
 
 
 def measure(side):
-    tile = skimage.data.coffee()[::3, ::3][:128, :128]
+    tile = reduce(skimage.data.astronaut(), Camera.bicubic(4))
     evidence = np.pad(tile, ((0, side - 128), (0, side - 128), (0, 0)), "symmetric")
     with session_on(evidence) as case:
         times = defaultdict(list)

@@ -30,7 +30,7 @@ def run_suites(names: Sequence[str], data: Path, limit: int | None) -> Iterator[
 
 def markdown(table: Table) -> str:
     def cell(value: object) -> str:
-        return f"{value:.4g}" if isinstance(value, float) else str(value)
+        return f"{value:.5g}" if isinstance(value, float) else str(value)
 
     columns = list(dict.fromkeys(column for row in table for column in row))
     rows = [

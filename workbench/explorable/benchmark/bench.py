@@ -78,7 +78,7 @@ def session_on(evidence: Pixels, **options: Any) -> Iterator[Session]:
 
 
 def means(rows: Sequence[dict[str, float]]) -> dict[str, float]:
-    return {name: float(np.mean([row[name] for row in rows])) for name in rows[0]}
+    return {name: float(np.mean([row[name] for row in rows if name in row])) for name in rows[0]}
 
 
 @cache

@@ -32,12 +32,15 @@ def _dists(vgg: Vgg) -> metrics.Dists | None:
 
 
 def perception(bench: Bench) -> Table:
-    """The first paper's Table 2. Of each image's 50 random z, NIQE takes five and LPIPS one."""
+    """The first paper's Table 2. Of each image's 50 random z, NIQE takes five and LPIPS one.
+
+    DISTS is taken on every tenth image.
+    """
     vgg, random = Vgg.pretrained(), torch.Generator().manual_seed(0)
     lpips, dists = _lpips(bench, vgg), _dists(vgg)
     niqe = metrics.Niqe(bench.files("metrics/niqe/*.npz")[0])
     rows = defaultdict(list)
-    for truth in bench.images("bsd100/*", 4):
+    for number, truth in enumerate(bench.images("bsd100/*", 4)):
         sample = Sampler(truth, "photo-x4", _CAMERA)
         draws = (torch.rand(_DRAWS, 3, generator=random) * 2 - 1).tolist()
         settings = {
@@ -58,17 +61,21 @@ def perception(bench: Bench) -> Table:
             }
             rows[name].append(
                 row
-                | ({"DISTS": dists(images[0], sample.truth)} if dists and len(images) == 1 else {})
+                | (
+                    {"DISTS": dists(images[0], sample.truth)}
+                    if dists and len(images) == 1 and number % 10 == 0
+                    else {}
+                )
             )
     return [{"controls": name} | means(figures) for name, figures in rows.items()]
 
 
 def styles(bench: Bench) -> Table:
-    """FxSR's Table 2: eleven values of T, on every tenth image."""
+    """FxSR's Table 2: eleven values of T, on every twentieth image."""
     lpips, table = _lpips(bench, Vgg.pretrained()), []
     for model in ("photo-x4", "photo-x4-ds"):
         rows = []
-        for truth in bench.images("bsd100/*", 4, every=10):
+        for truth in bench.images("bsd100/*", 4, every=20):
             sample = Sampler(truth, model, _CAMERA)
             maps = lpips.maps([sample(t=step / 10) for step in range(11)], sample.truth)
             rows.append(

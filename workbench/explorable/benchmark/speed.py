@@ -10,9 +10,10 @@ from pathlib import Path
 import torch
 
 from explorable import tools
-from explorable.benchmark.bench import Bench, Table, network, session_on, tensor
+from explorable.benchmark.bench import Bench, Table, session_on, tensor
 from explorable_audit.arrays import Pixels
 from explorable_models import weightfile
+from explorable_models.catalogue import shipped
 from explorable_models.descriptor import Descriptor
 from explorable_models.grain import grain
 from explorable_models.networks import Network, build
@@ -50,30 +51,28 @@ def _passes(model: Network, image: torch.Tensor, repeats: int) -> tuple[float, f
     return seconds(lambda: model.faithful(image), repeats), seconds(controlled, repeats)
 
 
+def _times(evidence: Pixels, weights: Path, repeats: int) -> dict[str, float]:
+    faithful, controlled = _passes(weightfile.load(weights), tensor(evidence), repeats)
+    times = {"pass over 128x128, T = 0": faithful, "pass over 128x128, with z and T": controlled}
+    threads = torch.get_num_threads()
+    for count in sorted({1, threads}):
+        torch.set_num_threads(count)
+        runs = [_step(evidence[:66, :66], weights, min(repeats, 8)) for _ in range(repeats // 2)]
+        times[f"optimisation step, 100x100, threads: {count}"] = statistics.median(runs)
+    return times
+
+
 def against_paper(bench: Bench) -> Table:
     evidence = next(bench.images("bsd100/*", 1))[:128, :128]
-    paper = build(Descriptor(size="paper")).requires_grad_(False)
     with tempfile.TemporaryDirectory() as folder:
-        weightfile.save(paper, Path(folder, "paper"))
-        slow = (
-            *_passes(paper, tensor(evidence), 3),
-            _step(evidence[:66, :66], Path(folder, "paper"), 3),
-        )
-    fast = (
-        *_passes(network("photo-x4"), tensor(evidence), 21),
-        _step(evidence[:66, :66], "photo-x4", 8),
-    )
-    names = (
-        "pass over 128x128, T = 0",
-        "pass over 128x128, with z and T",
-        "optimisation step, 100x100",
-    )
+        weightfile.save(build(Descriptor(size="paper")), Path(folder, "paper"))
+        slow = _times(evidence, Path(folder, "paper"), 3)
     return [
         {
-            "work": name,
+            "work": work,
             "shipped (ms)": 1e3 * ours,
-            "paper size (ms)": 1e3 * theirs,
-            "ratio": round(theirs / ours),
+            "paper size (ms)": 1e3 * slow[work],
+            "ratio": round(slow[work] / ours),
         }
-        for name, ours, theirs in zip(names, fast, slow, strict=True)
+        for work, ours in _times(evidence, shipped()["photo-x4"].path, 15).items()
     ]

@@ -27,6 +27,8 @@ class Engine:
 
     def __init__(self, store: Store, device: str) -> None:
         self._store, self._device = store, find_device(device)
+        # Freeing one large block makes glibc keep smaller ones, not fault them in at every step.
+        torch.empty(30 << 20, dtype=torch.uint8)
         self._generators: dict[tuple[int, str | None], Generator] = {}
         self.ground = lru_cache(maxsize=8)(lambda frame: Ground(store, frame, self._device))
 
