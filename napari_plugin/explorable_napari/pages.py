@@ -21,8 +21,8 @@ def plain_label(text: str = "") -> widgets.Label:
     """A label that wraps, and never takes a user's text for markup."""
     label = widgets.Label(value=text)
     label.native.setTextFormat(Qt.TextFormat.PlainText)
-    label.native.setWordWrap(True)
     label.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Minimum)
+    label.native.setWordWrap(True)
     return label
 
 
