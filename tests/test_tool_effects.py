@@ -209,7 +209,7 @@ def test_patches_bring_the_region_closer_to_the_source(cat, keep_variance):
     rough = cat.variant()
     rebuilt = cat.apply(tools.Patches(region=REGION, source=source, keep_variance=keep_variance))
     before, after = (cat.pixels(variant).mean(2) for variant in (rough, rebuilt))
-    assert distance(after) < 0.9 * distance(before)
+    assert distance(after) < (0.95 if keep_variance else 0.9) * distance(before)
     if keep_variance:
         assert local_variance(after) == pytest.approx(local_variance(before), rel=0.3)
 

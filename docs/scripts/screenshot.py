@@ -20,6 +20,7 @@ with tempfile.TemporaryDirectory() as folder:
         QTest.qWait(200)
         while bench.jobs.running:
             QTest.qWait(50)
+        QTest.qWait(300)
 
     bench.case.session.value = Path(folder, "plate.xsr")
     bench.case.scale.value = SCALE

@@ -26,7 +26,6 @@ from explorable_napari.jobs import Jobs, Work
 from explorable_napari.layers import Canvas
 from explorable_napari.pages import CasePage, ExplorePage, plain_label, row
 
-_WIDTH = 420
 _BADGE = "padding: 5px; border-radius: 3px; color: white; background: {}"
 
 
@@ -113,7 +112,7 @@ class Workbench(QWidget):
             row(self.progress, cancel),
         )
         self.variants.setMaximumHeight(68)
-        self.setMinimumWidth(_WIDTH)
+        self.setMinimumWidth(420)
         layout = QVBoxLayout(self)
         layout.setSpacing(4)
         layout.addWidget(self.tabs, 1)
@@ -173,7 +172,6 @@ class Workbench(QWidget):
         badge, choices = self.controller.badge(), self.controller.variant_choices()
         self.badge.value = visible(badge.text)
         self.badge.native.setStyleSheet(_BADGE.format("#1e5c3a" if badge.holds else "#9c2620"))
-        _make_room(self.badge)
         self.variants.blockSignals(True)
         self.variants.clear()
         self.variants.addItems([visible(words, one_line=True) for words, _ in choices])
@@ -201,10 +199,3 @@ class Workbench(QWidget):
     def _say(self, words: str) -> None:
         self.message.value = visible(words)
         self.message.native.setVisible(bool(words))
-        _make_room(self.message)
-
-
-def _make_room(label: widgets.Label) -> None:
-    """A dock does not grow a wrapped label by itself."""
-    label.native.setMinimumHeight(0)
-    label.native.setMinimumHeight(label.native.heightForWidth(_WIDTH - 20))
