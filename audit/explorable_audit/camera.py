@@ -22,6 +22,10 @@ class CameraRecord(Frozen):
 
     kind: Literal["kernel"] = "kernel"
     name: str
+    basis: str = "The examiner declared this; it was not measured from the device."
+    """How the camera was arrived at. It is an assumption in every case."""
+    remarks: tuple[str, ...] = ()
+    """What the evidence suggests about its own making: noise, compression, earlier enlargement."""
     scale: int = Field(ge=2, le=8)
     offset: tuple[Offset, Offset]
     boundary: Literal["symmetric"] = "symmetric"

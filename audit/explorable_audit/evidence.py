@@ -1,8 +1,8 @@
 """The evidence as a session describes it."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, JsonValue, model_validator
 
 from explorable_audit.frozen import Frozen
 
@@ -10,6 +10,7 @@ Digest = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 
 MAX_EVIDENCE_PIXELS = 170_000_000
 MAX_VARIANT_SAMPLES = 2_500_000_000
+MAX_FRAMES = 2000
 
 
 class Levels(Frozen):
@@ -54,6 +55,22 @@ class Frame(Frozen):
     span: tuple[float, float]
     """The stored values that models and tools take for 0 and 1."""
     display: Display
+    origin: tuple[int, int]
+    """x and y of the crop's corner in the oriented frame. In a clip, the crop follows its subject."""
+    warp: Annotated[tuple[float, ...], Field(min_length=9, max_length=9)] | None = None
+    """The homography, row by row, from x, y, 1 in the first frame's stored pixels to this one's.
+    The corner of the stored pixels is 0, 0. Slices and the first frame have none."""
+    file_sha256: Digest | None = None
+    """Its own file, where the evidence is a folder."""
+    facts: dict[str, JsonValue] = Field(default_factory=dict)
+    """What the source says of it: its time and picture type, or its technical DICOM attributes."""
+
+
+class LeftOut(Frozen):
+    """A frame that was asked for, and is not in the session."""
+
+    number: int = Field(ge=0)
+    reason: str
 
 
 class EvidenceRecord(Frozen):
@@ -67,9 +84,22 @@ class EvidenceRecord(Frozen):
     modality: str | None = None
     notes: tuple[str, ...] = ()
     """What was done to the file's samples to obtain the pixels, such as turning them."""
+    warnings: tuple[str, ...] = ()
+    """What a user should know before relying on the evidence or passing it on."""
     full_shape: tuple[int, int]
     """Height and width of the oriented frame, before any crop."""
-    origin: tuple[int, int]
-    """x and y of the crop's corner in that frame."""
     levels: Levels
-    frames: tuple[Frame, ...] = Field(min_length=1)
+    axis: Literal["frames", "slices"]
+    """Frames show one scene, and variants stand on the first. Each slice has its own variants."""
+    frames: tuple[Frame, ...] = Field(min_length=1, max_length=MAX_FRAMES)
+    left_out: tuple[LeftOut, ...] = ()
+
+    @property
+    def origin(self) -> tuple[int, int]:
+        """The corner of the crop, which users' coordinates refer to."""
+        return self.frames[0].origin
+
+    @property
+    def grounds(self) -> range:
+        """The places in ``frames`` that variants stand on."""
+        return range(len(self.frames) if self.axis == "slices" else 1)

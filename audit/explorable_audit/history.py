@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from explorable_audit.errors import DamagedError, InputError
+from explorable_audit.findings import Finding
 from explorable_audit.records import (
     Consistency,
     Exported,
@@ -15,6 +16,7 @@ from explorable_audit.records import (
     Opened,
     Record,
     State,
+    Tested,
     Tried,
 )
 
@@ -41,6 +43,24 @@ class Variant:
         return self.step.misfit
 
 
+@dataclass(eq=False)
+class Result:
+    """One test or measurement in a session."""
+
+    step: Tested = field(repr=False)
+    record: int
+    variants: dict[str, Variant] = field(default_factory=dict)
+    """The variant that shows each leading candidate."""
+
+    @property
+    def finding(self) -> Finding:
+        return self.step.finding
+
+    @property
+    def blind(self) -> bool:
+        return self.step.blind
+
+
 class History:
     """Takes records in order, and refuses one that contradicts those before it."""
 
@@ -50,7 +70,11 @@ class History:
         self.records: list[Record] = []
         self.digests: list[str] = []
         self.variants: dict[str, Variant] = {}
+        self.results: dict[int, Result] = {}
+        self.blind = True
+        """Whether no candidate has been named, imprinted or previewed so far."""
         self.undone: list[Variant] = []
+        self._latest: dict[int, Variant] = {}
         # A name keeps its first meaning for good, so that older records still read the same.
         self._names: dict[str, Variant] = {}
         self._current: Variant | None = None
@@ -72,6 +96,16 @@ class History:
             known = ", ".join(variant.title for variant in list(self.variants.values())[-12:])
             raise InputError(f"there is no variant {reference!r}; the latest are: {known}")
         return found
+
+    def on_slice(self, number: int) -> Variant:
+        """The variant that was last current on the slice with this number in its source."""
+        frames = self.opened.evidence.frames
+        for place, variant in self._latest.items():
+            if frames[place].number == number:
+                return variant
+        known = sorted(frames[place].number for place in self._latest)
+        span = f"{known[0]} to {known[-1]}" if len(known) > 1 else f"only {known[0]}"
+        raise InputError(f"slice {number} has no variant; this session has variants on {span}")
 
     def brought_in(self, variant: Variant) -> list[Variant]:
         """``variant`` and those it descends from, as far as they brought outside content in."""
@@ -107,6 +141,11 @@ class History:
                 self.opened = event
             case Made():
                 self._make(event, record.number)
+            case Tested():
+                self.variant(event.parent)
+                if event.blind != (self.blind and not event.request.prompted):
+                    raise InputError("it misstates whether a candidate had been named")
+                self.results[record.number] = Result(event, record.number)
             case Moved(how=how, variant=target):
                 left, self._current = self.variant(), self.variant(target)
                 self.undone = {"undo": [*self.undone, left], "redo": self.undone[:-1]}.get(how, [])
@@ -116,6 +155,12 @@ class History:
                 self.variant(target).notes.append(text)
             case Exported(variant=str(target)) | Tried(parent=str(target)):
                 self.variant(target)
+        if isinstance(event, Tested):
+            self.blind = event.blind
+        elif isinstance(event, Made | Tried) and not event.showing:
+            self.blind &= not (event.request.prompted or event.misfit)
+        if self._current:
+            self._latest[self._current.step.frame] = self._current
 
     def _make(self, step: Made, number: int) -> None:
         if any(s is not None and s not in self.variants for s in (step.parent, *step.borrowed)):
@@ -123,8 +168,10 @@ class History:
         parent = self.variants[step.parent] if step.parent else None
         if step.before != (parent and parent.state) or (parent and parent.step.frame != step.frame):
             raise InputError("its starting point is not its parent")
-        if step.frame >= len(self.opened.evidence.frames):
-            raise InputError("it names a frame that the evidence lacks")
+        if step.frame not in self.opened.evidence.grounds:
+            raise InputError("it names a frame that variants cannot stand on")
+        if step.showing and step.showing.test not in self.results:
+            raise InputError("it shows a candidate of a test that does not exist")
         for made in step.variants:
             if made.id != f"v{len(self.variants) + 1}":
                 raise InputError(f"variant {made.id} is out of sequence")
@@ -132,6 +179,8 @@ class History:
             self.variants[made.id] = self._current = variant
             if made.name is not None:
                 self._name(variant, made.name)
+            if step.showing:
+                self.results[step.showing.test].variants[step.showing.candidate] = variant
         self.undone = []
 
     def _name(self, variant: Variant, name: str) -> None:

@@ -12,7 +12,7 @@ from explorable_audit.consistency import Checker
 from explorable_audit.errors import DamagedError
 from explorable_audit.evidence import MAX_EVIDENCE_PIXELS, MAX_VARIANT_SAMPLES, Levels
 from explorable_audit.history import Variant
-from explorable_audit.records import Consistency, Made, Tried
+from explorable_audit.records import Consistency, Made, Tested, Tried
 from explorable_audit.store import Store
 
 
@@ -30,6 +30,7 @@ class Inspection:
         """The checker's own figures, for the variants that could be read."""
         self._store, self._opened = store, store.history.opened
         self._reached: set[bytes] = set()
+        self._extremes: list[float] = []
         self._sound: set[tuple[object, ...]] = set()
         for number in range(len(self._opened.evidence.frames)):
             with self._about("the evidence" + (f", frame {number}" if number else "")):
@@ -37,7 +38,7 @@ class Inspection:
         if self.problems:
             return
         for record in store.history.records:
-            if isinstance(record.event, Made | Tried):
+            if isinstance(record.event, Made | Tested | Tried):
                 self._inputs(record.event, record.number)
         for variant in store.history.variants.values():
             self._variant(variant)
@@ -57,21 +58,32 @@ class Inspection:
     def _evidence(self, number: int) -> None:
         evidence = self._opened.evidence
         array = self._array(evidence.frames[number].pixels, levels=evidence.levels)
+        first = self._store.evidence()
+        if (array.shape, array.dtype) != (first.shape, first.dtype):
+            raise DamagedError("its shape or type is not the first frame's")
         if (evidence.levels.limits is None) != (array.dtype.kind == "f"):
             raise DamagedError("its type does not agree with its levels")
         if prod(array.shape) * self._opened.camera.scale**2 > MAX_VARIANT_SAMPLES:
             raise DamagedError("it declares an oversized shape")
         if array.dtype.kind == "f":
-            # A coarser step would be a tolerance that no report mentions.
             values = array.read()
-            finest = Levels.float_step(float(values.min()), float(values.max()))
+            self._extremes += [float(values.min()), float(values.max())]
+        if self._extremes and number == len(evidence.frames) - 1:
+            # A coarser step would be a tolerance that no report mentions.
+            finest = Levels.float_step(min(self._extremes), max(self._extremes))
             if evidence.levels.step > 1.001 * finest:
                 raise DamagedError("its grey level is coarser than its values call for")
 
-    def _inputs(self, event: Made | Tried, number: int) -> None:
+    def _inputs(self, event: Made | Tested | Tried, number: int) -> None:
         for root in event.request.pictures:
             with self._about(f"a mask or source of record {number}"):
                 self._array(root)
+        for illustration in event.finding.illustrations if isinstance(event, Tested) else ():
+            for panel in illustration.panels:
+                with self._about(f"a picture of record {number}"):
+                    array = self._array(panel.pixels)
+                    if array.dtype != np.uint8 or array.shape[2] not in (1, 3):
+                        raise DamagedError("it is not 8-bit grey or RGB")
         if isinstance(event, Made) and event.model.weights:
             digest = bytes.fromhex(event.model.weights)
             if digest not in self._reached:

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field, JsonValue
 from explorable_audit.box import Box
 from explorable_audit.camera import CameraRecord
 from explorable_audit.evidence import Digest, EvidenceRecord
+from explorable_audit.findings import Finding
 from explorable_audit.frozen import Frozen
 
 FORMAT_VERSION = 1
@@ -85,12 +86,14 @@ class VariantRecord(Frozen):
 
 
 class Request(Frozen):
-    """A tool as it was called."""
+    """A tool or a question as it was called."""
 
     tool: str
     parameters: dict[str, JsonValue] = Field(default_factory=dict)
     pictures: tuple[Digest, ...] = ()
     """The roots of the masks and sources that the parameters name."""
+    prompted: bool = False
+    """Whether it names a candidate, or a part of one."""
 
 
 class Opened(Frozen):
@@ -102,6 +105,14 @@ class Opened(Frozen):
     evidence: EvidenceRecord
     camera: CameraRecord
     tolerance: int = Field(ge=0)
+
+
+class Showing(Frozen):
+    """The candidate that a variant was made to show."""
+
+    test: int
+    """The number of the test's record."""
+    candidate: str
 
 
 class Made(Frozen):
@@ -122,6 +133,19 @@ class Made(Frozen):
     misfit: Misfit | None = None
     figures: dict[str, float] = Field(default_factory=dict)
     remarks: tuple[str, ...] = ()
+    showing: Showing | None = None
+
+
+class Tested(Frozen):
+    """A test or a measurement, on the frame or slice of ``parent``."""
+
+    kind: Literal["tested"] = "tested"
+    request: Request
+    seed: int
+    parent: str
+    blind: bool
+    """Whether no candidate had been named, imprinted or previewed, in this test or before it."""
+    finding: Finding
 
 
 class Tried(Frozen):
@@ -133,6 +157,7 @@ class Tried(Frozen):
     parent: str | None
     message: str = ""
     misfit: Misfit | None = None
+    showing: Showing | None = None
 
 
 class Moved(Frozen):
@@ -168,7 +193,7 @@ class Signed(Frozen):
     signature: str = Field(pattern="^[0-9a-f]{128}$")
 
 
-Event = Opened | Made | Tried | Moved | Named | Noted | Exported | Signed
+Event = Opened | Made | Tested | Tried | Moved | Named | Noted | Exported | Signed
 
 
 def _in_utc(time: datetime) -> datetime:

@@ -184,6 +184,12 @@ class _Findings:
         if digest == self.history.opened.evidence.sha256:
             self.confirmed.append(f"{path.name} is the original evidence, byte for byte.")
             return
+        for frame in self.history.opened.evidence.frames:
+            if digest == frame.file_sha256:
+                self.confirmed.append(
+                    f"{path.name} is frame or slice {frame.number}, byte for byte."
+                )
+                return
         for record in self.history.records:
             if isinstance(record.event, Exported) and record.event.sha256 == digest:
                 self.confirmed.append(

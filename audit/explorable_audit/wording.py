@@ -2,7 +2,8 @@
 
 import re
 
-from explorable_audit.history import History, Variant
+from explorable_audit.findings import Candidate
+from explorable_audit.history import History, Result, Variant
 from explorable_audit.records import (
     Event,
     Exported,
@@ -13,6 +14,7 @@ from explorable_audit.records import (
     Opened,
     Request,
     Signed,
+    Tested,
     Tried,
 )
 
@@ -43,6 +45,18 @@ def summarise(request: Request) -> str:
     return f'{request.tool} "{text}"' if text else request.tool
 
 
+def made_by(step: Made) -> str:
+    if step.showing:
+        return f'test {step.showing.test}, showing "{step.showing.candidate}"'
+    return summarise(step.request)
+
+
+def title_of(test: Tested) -> str:
+    if test.request.tool == "measure":
+        return "measurement"
+    return f"{'blind ' * test.blind}{test.request.tool} test"
+
+
 def describe(event: Event) -> str:
     """What happened, in a few words."""
     match event:
@@ -52,8 +66,10 @@ def describe(event: Event) -> str:
             ids = ", ".join(variant.id for variant in event.variants)
             if event.parent is None:
                 return f"made {ids}, a first variant by the model {event.model.name}"
-            made = f"made {ids} from {event.parent} by {summarise(event.request)}"
+            made = f"made {ids} from {event.parent} by {made_by(event)}"
             return f"{made}; {event.misfit}" if event.misfit else made
+        case Tested():
+            return f"{title_of(event)}: {event.finding.answer}"
         case Tried():
             detail = f"; {event.message or event.misfit}" if event.message or event.misfit else ""
             return f"{summarise(event.request)} {event.outcome}{detail}"
@@ -72,10 +88,50 @@ def describe(event: Event) -> str:
             return f"signed as {event.role}"
 
 
+def weight_of(candidate: Candidate) -> str:
+    """Its likelihood ratio, its misfit, and whether the verdict is robust."""
+    words = []
+    if (power := candidate.log10_ratio) is not None:
+        ratio = f"{10**power:.2g}" if abs(power) < 2 else f"1e{power:.0f}"
+        words.append(f"likelihood ratio {ratio} against {candidate.rival}")
+    if candidate.misfit is not None:
+        words.append(f"misfit {candidate.misfit:.3g} levels")
+    if candidate.robust is not None:
+        words.append(f"{'holds' if candidate.robust else 'CHANGES'} under other assumptions")
+    return "; ".join(words)
+
+
+def result_lines(result: Result) -> list[str]:
+    finding = result.finding
+    lines = [f"Record {result.record}, {title_of(result.step)}", finding.answer]
+    for heading, rivals in (("Named", finding.candidates), ("Ranking", finding.ranking[:10])):
+        lines += [f"{heading}:"] * bool(rivals)
+        for rival in rivals:
+            shown = f" [{result.variants[rival.text].id}]" if rival.text in result.variants else ""
+            lines.append(f"  {rival.text}{shown}: {rival.verdict}; {weight_of(rival)}".rstrip("; "))
+    lines += [f"Position {n}: {possible}" for n, possible in enumerate(finding.possible, 1)]
+    lines += [f"{name}: {number(value)}" for name, value in finding.figures.items()]
+    for name, points in finding.curves.items():
+        lines.append(f"{name}: " + "; ".join(f"{x:g}: {y:.3g}" for x, y in points))
+    return [*lines, *finding.remarks, finding.error_rate]
+
+
+def number(value: float) -> str:
+    return f"{value:,}" if isinstance(value, int) else f"{value:.4g}"
+
+
+def cautions(opened: Opened) -> list[str]:
+    """What was noticed on opening the evidence."""
+    left_out = (
+        f"Frame {out.number} was left out: {out.reason}." for out in opened.evidence.left_out
+    )
+    return [*opened.evidence.warnings, *left_out, *opened.camera.remarks]
+
+
 def misfits(history: History, variant: Variant) -> list[str]:
     """A line for each piece of outside content in ``variant``, with its misfit (rule 2)."""
     return [
-        f"{summarise(source.step.request)} in {source.id}: {source.misfit}"
+        f"{made_by(source.step)} in {source.id}: {source.misfit}"
         for source in history.brought_in(variant)
     ]
 

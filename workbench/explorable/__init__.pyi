@@ -1,4 +1,5 @@
 from . import tools as tools
+from . import verdicts as verdicts
 from .camera.kernels import Camera as Camera
 from .checks import DamagedError as DamagedError
 from .checks import InputError as InputError

@@ -28,6 +28,8 @@ def export(
     variant: Variant,
     what: Subject,
     record: Callable[[Exported], object],
+    all_slices: bool,
+    file_with: Path | None,
 ) -> None:
     """Write the file, and call ``record`` before it appears, so that none leaves unrecorded."""
     opened, store = session.history.opened, session.store
@@ -42,7 +44,7 @@ def export(
         match what:
             case "variant" | "evidence":
                 inverted = opened.evidence.frames[variant.step.frame].display.inverted
-                pixels = session.pixels(variant) if what == "variant" else session.evidence()
+                pixels = session.pixels(variant) if what == "variant" else session.evidence(variant)
                 if what == "evidence":
                     lines = ["The evidence as it was decoded, in its stored values."]
             case "figure":

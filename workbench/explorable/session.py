@@ -1,8 +1,10 @@
 """The session: the only writer. Validate, solve, project, check independently, commit."""
 
 import getpass
+from collections.abc import Callable, Iterator, Sequence
 from collections.abc import Generator as Steps
-from collections.abc import Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from math import prod
@@ -12,9 +14,11 @@ from typing import TYPE_CHECKING, Literal, Self
 import numpy as np
 
 from explorable import exports
+from explorable.camera.choosing import choose_camera
 from explorable.camera.kernels import Camera
 from explorable.engine.outcome import OnProgress, Outcome, Preview, Progress, finish, relay
-from explorable.evidence import Evidence, read_evidence
+from explorable.evidence import Evidence, read_stack
+from explorable.evidence.stack import Frames
 from explorable.models import default_model, model_record
 from explorable.software import SOFTWARE
 from explorable_audit import records, signing
@@ -22,9 +26,17 @@ from explorable_audit.arrays import MAX_SIDE, Blobs, Pixels
 from explorable_audit.errors import InputError
 from explorable_audit.evidence import MAX_VARIANT_SAMPLES
 from explorable_audit.files import StrPath, require_new
-from explorable_audit.history import History, Variant
+from explorable_audit.history import History, Result, Variant
 from explorable_audit.inspection import checker_for
-from explorable_audit.records import Made, ModelRecord, Request, Tried, VariantRecord
+from explorable_audit.records import (
+    Made,
+    ModelRecord,
+    Request,
+    Showing,
+    Tested,
+    Tried,
+    VariantRecord,
+)
 from explorable_audit.store import Store
 from explorable_audit.verification import Verification, verify_store
 from explorable_audit.wording import visible
@@ -33,9 +45,22 @@ from explorable_audit.writer import Writer
 if TYPE_CHECKING:
     from explorable.engine.core import Engine
     from explorable.tools import Tool
+    from explorable.verdicts import Question
 
 Reference = str | Variant | None
 """A variant, its id or its name. None is the current variant."""
+
+
+@dataclass(frozen=True)
+class _Step:
+    """What is known of a step before it is worked out."""
+
+    request: Request
+    model: ModelRecord
+    frame: int
+    parent: Variant | None = None
+    seed: int = 0
+    showing: Showing | None = None
 
 
 class Session:
@@ -55,9 +80,11 @@ class Session:
         path: StrPath,
         *,
         scale: int = 4,
-        kernel: StrPath | Camera = "bicubic",
+        kernel: StrPath | Camera | None = None,
         model: StrPath | None = None,
-        frame: int | None = None,
+        frames: Frames = None,
+        series: str | int | None = None,
+        fields: bool | None = None,
         crop: str | Sequence[float] | None = None,
         tolerance: int = 0,
         case_id: str = "",
@@ -71,22 +98,28 @@ class Session:
         Parameters
         ----------
         kernel
-            ``bicubic``, ``box``, ``gaussian:SIGMA``, a kernel file, or a `Camera` with its own scale.
+            A camera's name such as ``box`` or ``estimate``, a kernel file, or a `Camera` with its
+            own scale. By default it follows from the evidence.
         model
             A shipped model, a weight file, or ``none``. By default it follows from the evidence.
+        frames
+            Which frames or slices, from 0: ``12`` or ``"10-20"``. Frames of a clip are tracked and
+            fused on the first of them. Each slice gets a first variant of its own.
+        series
+            Which series of a DICOM folder.
+        fields
+            Whether to take each field of a clip as a frame. By default the clip's own flag decides.
         crop
             X, Y, W, H. Coordinates given later still count from the corner of the whole frame.
         tolerance
             Grey levels by which a variant may miss noisy evidence. Every output then says so.
         """
         require_new(Path(path))
-        camera = kernel if isinstance(kernel, Camera) else Camera.parse(kernel, scale)
         if tolerance not in range(65536):
             raise InputError(f"the tolerance is a whole number of grey levels, not {tolerance}")
-        source = read_evidence(evidence, frame=frame, crop=crop)
-        _require_room(source, camera.scale)
-        if source.modality and not isinstance(kernel, Camera) and Path(kernel).is_file():
-            camera = camera.model_copy(update={"name": "a kernel file (name withheld)"})
+        source = read_stack(evidence, frames=frames, crop=crop, series=series, fields=fields)
+        camera = choose_camera(kernel, scale, source.frames[0])
+        _require_room(source.frames[0], camera.scale)
         blobs: Blobs = {}
         opened = records.Opened(
             case_id=case_id,
@@ -129,8 +162,18 @@ class Session:
         """A copy of a variant, (height, width, channels), in the evidence's stored values."""
         return self.store.array(self.variant(variant).state.pixels).read()
 
-    def evidence(self) -> Pixels:
-        return self.store.evidence().read()
+    def evidence(self, variant: Reference = None) -> Pixels:
+        """The frame or slice that ``variant`` stands on."""
+        return self.store.evidence(self.variant(variant).step.frame).read()
+
+    def on_slice(self, number: int) -> Variant:
+        """The variant that was last current on a slice, numbered as in its source."""
+        return self.history.on_slice(number)
+
+    @property
+    def results(self) -> list[Result]:
+        """The tests and measurements so far."""
+        return list(self.history.results.values())
 
     def map(self, kind: exports.MapKind, variant: Reference = None) -> Pixels:
         """What to believe of a variant, as float32 in stored values.
@@ -175,16 +218,66 @@ class Session:
         seed: int | None = None,
     ) -> Steps[Progress, None, Variant]:
         """`apply` as a generator. Closing it early cancels the edit, and records that."""
-        base, seed = self.variant(parent), self._seed(seed)
+        return self._edit(tool, self.variant(parent), name, self._seed(seed))
+
+    def test(
+        self,
+        question: "Question",
+        *,
+        parent: Reference = None,
+        seed: int | None = None,
+        progress: OnProgress = None,
+    ) -> Result:
+        """Put a question to the evidence, and leave variants of ``parent`` for its leading answers."""
+        return finish(self.testing(question, parent=parent, seed=seed), progress)
+
+    def testing(
+        self, question: "Question", *, parent: Reference = None, seed: int | None = None
+    ) -> Steps[Progress, None, Result]:
+        """`test` as a generator. Closing it early cancels the test, and records that."""
+        from explorable.verdicts.base import Inquiry
+
+        base, request = self.variant(parent), question.request()
+        # A fixed seed, so that asking again cannot give a more welcome answer.
+        inquiry = Inquiry(self.store, self._engine, base, self._seed(seed or 0), question.blobs)
+        with self._attempt(request, base, question.blobs):
+            answer = yield from question.answer(inquiry)
+            tested = Tested(
+                request=request,
+                seed=inquiry.seed,
+                parent=base.id,
+                blind=self.history.blind and not request.prompted,
+                finding=answer.finding,
+            )
+        self._writer.append(tested, self._engine.software, inquiry.blobs)
+        result, current = self.results[-1], self.variant()
+        for candidate, tool in answer.variants.items():
+            showing = Showing(test=result.record, candidate=candidate)
+            # The verdict stands without its picture, and the failure is on record.
+            with suppress(InputError):
+                for _ in self._edit(tool, base, None, inquiry.seed, showing):
+                    yield Progress(1)
+        if result.variants:
+            # Later edits and exports must not build on a candidate that nobody chose.
+            self.select(current)
+        return result
+
+    def _edit(
+        self,
+        tool: "Tool",
+        base: Variant,
+        name: str | None,
+        seed: int,
+        showing: Showing | None = None,
+    ) -> Steps[Progress, None, Variant]:
         names = (
             [name]
             if tool.outputs == 1
             else [name and f"{name} {n + 1}" for n in range(tool.outputs)]
         )
         work = self._engine.edit(tool, base, seed)
-        return self._commit(
-            work, tool.request(), _blobs_of(tool), base.step.model, base, names, seed
-        )
+        step = _Step(tool.request(), base.step.model, base.step.frame, base, seed, showing)
+        return self._commit(work, step, tool.blobs, names)
 
     def restart(
         self, model: StrPath | None = None, *, name: str | None = None, progress: OnProgress = None
@@ -195,9 +288,19 @@ class Session:
             self.history.opened, 8 * evidence.dtype.itemsize, evidence.shape[2]
         )
         record = model_record(model, blobs)
-        work = self._engine.first(0, record, blobs)
-        return finish(
-            self._commit(work, Request(tool="first"), blobs, record, None, [name], 0), progress
+        grounds = self.history.opened.evidence.grounds
+        shown = self.variant().step.frame if self.variants else 0
+        for done, frame in enumerate(grounds):
+            number = self.history.opened.evidence.frames[frame].number
+            names = [name and f"{name} {number}" if len(grounds) > 1 else name]
+            step = _Step(Request(tool="first"), record, frame)
+            work = self._commit(self._engine.first(frame, record, blobs), step, dict(blobs), names)
+            with closing(work):
+                for update in work:
+                    if progress:
+                        progress(Progress((done + update.fraction) / len(grounds)))
+        return (
+            self.select(self.variants[shown - len(grounds)]) if len(grounds) > 1 else self.variant()
         )
 
     def preview(self, tool: "Tool", *, parent: Reference = None) -> Preview:
@@ -208,7 +311,7 @@ class Session:
             tried = Tried(
                 outcome="previewed", request=request, parent=base.id, misfit=preview.misfit
             )
-            writer.append(tried, SOFTWARE, _blobs_of(tool))
+            writer.append(tried, SOFTWARE, tool.blobs)
             self._last_preview = request, base.id
         return preview
 
@@ -240,10 +343,25 @@ class Session:
         )
 
     def export(
-        self, path: StrPath, variant: Reference = None, *, what: exports.Subject = "variant"
+        self,
+        path: StrPath,
+        variant: Reference = None,
+        *,
+        what: exports.Subject = "variant",
+        all_slices: bool = False,
+        file_with: StrPath | None = None,
     ) -> Path:
-        """Write a variant, the ``evidence``, a captioned ``figure``, or one of the maps."""
-        exports.export(self, Path(path), self.variant(variant), what, self._append)
+        """Write a variant, the ``evidence``, a captioned ``figure``, or one of the maps.
+
+        Parameters
+        ----------
+        all_slices
+            Write a DICOM series into the new folder ``path``, with each slice's latest variant.
+        file_with
+            The source DICOM file or folder. The export then carries its patient and study.
+        """
+        chosen, source = self.variant(variant), Path(file_with) if file_with else None
+        exports.export(self, Path(path), chosen, what, self._append, all_slices, source)
         return Path(path)
 
     def sign(
@@ -294,61 +412,70 @@ class Session:
         self._append(records.Moved(how=how, variant=self.variant(variant).id))
         return self.variant()
 
-    def _commit(
+    @contextmanager
+    def _attempt(
         self,
-        work: Steps[Progress, None, Outcome],
         request: Request,
-        blobs: Blobs,
-        model: ModelRecord,
         parent: Variant | None,
-        names: Sequence[str | None],
-        seed: int,
-    ) -> Steps[Progress, None, Variant]:
-        writer, inputs, parent_id = (
-            self._writer,
-            dict(blobs) if parent else {},
-            parent and parent.id,
-        )
-        seen: list[records.Misfit | None] = [None]
+        inputs: Blobs,
+        showing: Showing | None = None,
+    ) -> Iterator[Callable[[Progress], None]]:
+        """Record a failure or a cancellation, with the last misfit that was reported."""
+        writer, seen = self._writer, list[records.Misfit | None]([None])
         try:
-            for name in names:
-                if name is not None:
-                    self.history.require_free(name)
-            outcome = yield from relay(work, lambda update: seen.append(update.misfit))
-            made = Made(
-                request=request,
-                seed=seed,
-                frame=parent.step.frame if parent else 0,
-                model=model,
-                parent=parent_id,
-                before=parent and parent.state,
-                borrowed=tuple(outcome.borrowed),
-                window=outcome.window,
-                variants=self._checked(outcome, blobs, parent, names),
-                misfit=outcome.misfit,
-                figures=outcome.figures,
-                remarks=tuple(outcome.remarks),
-            )
+            yield lambda update: seen.append(update.misfit)
         except BaseException as error:
             failed = isinstance(error, Exception)
             tried = Tried(
                 outcome="failed" if failed else "cancelled",
                 request=request,
-                parent=parent_id,
+                parent=parent and parent.id,
                 message=visible(str(error)) if failed else "",
                 misfit=seen[-1],
+                showing=showing,
             )
             if not writer.closed:
                 writer.append(tried, SOFTWARE, inputs)
             raise
-        writer.append(made, self._engine.software, blobs)
+
+    def _commit(
+        self,
+        work: Steps[Progress, None, Outcome],
+        step: _Step,
+        blobs: Blobs,
+        names: Sequence[str | None],
+    ) -> Steps[Progress, None, Variant]:
+        parent = step.parent
+        with self._attempt(
+            step.request, parent, dict(blobs) if parent else {}, step.showing
+        ) as see:
+            for name in names:
+                if name is not None:
+                    self.history.require_free(name)
+            outcome = yield from relay(work, see)
+            made = Made(
+                request=step.request,
+                seed=step.seed,
+                frame=step.frame,
+                model=step.model,
+                parent=parent and parent.id,
+                before=parent and parent.state,
+                borrowed=tuple(outcome.borrowed),
+                window=outcome.window,
+                variants=self._checked(outcome, step, blobs, names),
+                misfit=outcome.misfit,
+                figures=outcome.figures,
+                remarks=tuple(outcome.remarks),
+                showing=step.showing,
+            )
+        self._writer.append(made, self._engine.software, blobs)
         return self.variant()
 
     def _checked(
-        self, outcome: Outcome, blobs: Blobs, parent: Variant | None, names: Sequence[str | None]
+        self, outcome: Outcome, step: _Step, blobs: Blobs, names: Sequence[str | None]
     ) -> tuple[VariantRecord, ...]:
         """Seal the drafts, with the independent checker's figures and not the engine's."""
-        checker, made = checker_for(self.store, parent.step.frame if parent else 0), []
+        checker, parent, made = checker_for(self.store, step.frame), step.parent, []
         for number, (draft, name) in enumerate(zip(outcome.drafts, names, strict=True), 1):
             state = draft.seal(blobs)
             if parent:
@@ -359,10 +486,6 @@ class Session:
             id = f"v{len(self.history.variants) + number}"
             made.append(VariantRecord(id=id, name=name, state=state, consistency=figures))
         return tuple(made)
-
-
-def _blobs_of(tool: "Tool") -> Blobs:
-    return {digest: data for picture in tool.pictures for digest, data in picture.blobs.items()}
 
 
 def _require_room(evidence: Evidence, scale: int) -> None:

@@ -3,7 +3,17 @@
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from explorable.benchmark import controls, exactness, fidelity, speed
+from explorable.benchmark import (
+    cameras,
+    controls,
+    dicom,
+    exactness,
+    fidelity,
+    footage,
+    lesions,
+    patterns,
+    speed,
+)
 from explorable.benchmark.bench import Bench, Table
 from explorable_audit.errors import InputError
 
@@ -18,6 +28,11 @@ SUITES: dict[str, Callable[[Bench], Table]] = {
     "styles": controls.styles,
     "knobs": controls.knobs,
     "speed": speed.against_paper,
+    **patterns.SUITES,
+    **footage.SUITES,
+    **cameras.SUITES,
+    **dicom.SUITES,
+    **lesions.SUITES,
 }
 
 

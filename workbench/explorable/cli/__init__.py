@@ -11,7 +11,7 @@ _COMMANDS = {
     "Explore": {
         "demo": ("extras:demo", "Run the whole job on a rendered plate and a CT slice."),
         "gui": ("extras:gui", "Open the napari workbench."),
-        "new": ("editing:new", "Start a session from an image, with a first variant."),
+        "new": ("editing:new", "Start a session from an image, a clip or DICOM slices."),
         "apply": ("apply:app", "Make a variant with a tool."),
         "restart": ("editing:restart", "Add a first variant made by another model."),
         "undo": ("editing:undo", "Go back to the current variant's parent."),
@@ -21,6 +21,19 @@ _COMMANDS = {
         "note": ("editing:note", "Record a remark."),
         "export": ("editing:export", "Write a variant, the evidence, a figure or a map."),
         "save": ("editing:save", "Fold the steps that a stopped program left into the session."),
+    },
+    "Ask": {
+        "test": ("testing:app", "Test whether a text, a picture or a lesion could be there."),
+        "measure": (
+            "testing:measure",
+            "Measure a finding, with the range that the evidence allows.",
+        ),
+        "typeface": ("typeface:typeface", "Learn a typeface from labelled photographs."),
+    },
+    "Look at evidence": {
+        "frames": ("frames:frames", "List the frames of a clip."),
+        "series": ("series:series", "List the series in a DICOM folder."),
+        "camera": ("camera:camera", "Estimate an image's blur, noise and compression."),
     },
     "Audit": {
         "info": ("auditing:info", "List a session's variants and records."),
@@ -61,8 +74,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     from explorable_audit.errors import InputError, first_fault
 
     tokens = list(sys.argv[1:] if arguments is None else arguments)
-    # Users write `apply CASE TOOL`; the parser wants the subcommand first.
-    if tokens[:1] == ["apply"] and len(tokens) > 2 and not tokens[2].startswith("-"):
+    # Users write `apply CASE TOOL` and `test CASE KIND`; the parser wants the subcommand first.
+    if tokens[:1] in (["apply"], ["test"]) and len(tokens) > 2 and not tokens[2].startswith("-"):
         tokens[1:3] = tokens[2], tokens[1]
     try:
         return int(build_app()(tokens, exit_on_error=False, print_error=False))

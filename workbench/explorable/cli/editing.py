@@ -6,12 +6,13 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from explorable.cli.output import (
-    WHOLE,
     Device,
     Json,
+    Slice,
     Text,
     Who,
     Whole,
+    chosen_variant,
     emit,
     emit_variants,
     progress_bar,
@@ -28,9 +29,11 @@ def new(
     /,
     *,
     scale: Whole = 4,
-    kernel: str = "bicubic",
+    kernel: str | None = None,
     model: str | None = None,
-    frames: Annotated[int | None, WHOLE] = None,
+    frames: str | None = None,
+    series: str | None = None,
+    fields: Annotated[bool | None, Parameter(negative="--no-fields")] = None,
     crop: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     tolerance: Whole = 0,
     case_id: Text = "",
@@ -44,7 +47,7 @@ def new(
     Parameters
     ----------
     evidence
-        A PNG, JPEG, TIFF, BMP, WebP or DICOM image. It is only read.
+        An image, a clip, a folder of stills, or a DICOM file or folder. It is only read.
     session
         The file to make, such as case.xsr.
     scale
@@ -54,7 +57,11 @@ def new(
     model
         A shipped model, a weight file, or none. By default it follows from the evidence.
     frames
-        Which page or frame of the file, from 0.
+        Which frames, pages or slices, from 0: 12, or 10-20. Boxes refer to the first of them.
+    series
+        Which series of a DICOM folder; `explorable series` lists them.
+    fields
+        Take each field of a clip as a frame. By default the clip's own flag decides.
     crop
         X,Y,W,H to work on. Later coordinates still count from the corner of the whole image.
     tolerance
@@ -72,7 +79,9 @@ def new(
             scale=scale,
             kernel=kernel,
             model=model,
-            frame=frames,
+            frames=frames,
+            series=series,
+            fields=fields,
             crop=crop,
             tolerance=tolerance,
             case_id=case_id,
@@ -83,7 +92,7 @@ def new(
         ) as case,
     ):
         variants = case.variants
-    return emit_variants(json, case.history, variants)
+    return emit_variants(json, case.history, variants, opening=True)
 
 
 def restart(
@@ -101,8 +110,9 @@ def restart(
         progress_bar("First variant") as show,
         Session.open(session, who=who, device=device) as case,
     ):
-        variant = case.restart(model, name=name, progress=lambda update: show(update.fraction))
-    return emit_variants(json, case.history, [variant])
+        before = len(case.variants)
+        case.restart(model, name=name, progress=lambda update: show(update.fraction))
+    return emit_variants(json, case.history, case.variants[before:])
 
 
 def undo(session: Path, /, *, who: Who = None, json: Json = False) -> int:
@@ -157,6 +167,9 @@ def export(
     /,
     *,
     variant: str | None = None,
+    slice: Slice = None,
+    all_slices: bool = False,
+    file_with: Path | None = None,
     evidence: bool = False,
     figure: bool = False,
     map: MapKind | None = None,
@@ -168,7 +181,11 @@ def export(
     Parameters
     ----------
     output
-        A new .png or .tif file.
+        A new .png, .tif or .dcm file.
+    all_slices
+        Write a DICOM series into the new folder OUTPUT, with each slice's latest variant.
+    file_with
+        The source DICOM file or folder. The export then carries its patient and study.
     variant
         An id or name. By default the current variant.
     evidence
@@ -184,8 +201,8 @@ def export(
         )
     what: Subject = map or ("evidence" if evidence else "figure" if figure else "variant")
     with Session.open(session, who=who) as case:
-        chosen, head = case.variant(variant), case.history.head
-        case.export(output, chosen, what=what)
+        chosen, head = chosen_variant(case.history, variant, slice), case.history.head
+        case.export(output, chosen, what=what, all_slices=all_slices, file_with=file_with)
     ok = evidence or chosen.consistency.holds
     lines = [] if evidence else label(case.history, chosen)
     data = {

@@ -10,8 +10,9 @@ from typing import Annotated, Any
 from cyclopts import Parameter, Token
 from pydantic_core import to_jsonable_python
 
+from explorable_audit.errors import InputError
 from explorable_audit.history import History, Variant
-from explorable_audit.wording import REMEDY, misfits, summarise, visible
+from explorable_audit.wording import REMEDY, cautions, made_by, misfits, visible
 
 
 def _whole(_: type, tokens: Sequence[Token]) -> int:
@@ -32,6 +33,13 @@ Who = Annotated[
         help="Who does this, for the record. By default the login name.",
     ),
 ]
+Slice = Annotated[
+    int | None,
+    WHOLE,
+    Parameter(help="In a session of several slices, take this one's latest variant."),
+]
+From = Annotated[str | None, Parameter(name="--from", help="The variant to start from.")]
+Seed = Annotated[int | None, WHOLE, Parameter(help="For work that draws random numbers.")]
 Device = Annotated[str, Parameter(help="Where to compute: cpu or cuda.")]
 Text = Annotated[str, Parameter(allow_leading_hyphen=True)]
 
@@ -47,6 +55,12 @@ def emit(as_json: bool, data: Any, lines: Iterable[str], *, ok: bool = True) -> 
                 visible(line, one_line=True).encode(encoding, "backslashreplace").decode(encoding)
             )
     return 0 if ok else 1
+
+
+def chosen_variant(history: History, variant: str | None, slice: int | None) -> Variant:
+    if variant is not None and slice is not None:
+        raise InputError("give a variant or a slice, and not both")
+    return history.variant(variant) if slice is None else history.on_slice(slice)
 
 
 def variant_data(variant: Variant) -> dict[str, Any]:
@@ -69,15 +83,17 @@ def variant_data(variant: Variant) -> dict[str, Any]:
 def variant_lines(history: History, variant: Variant, *, listed: bool = False) -> list[str]:
     """Where every variant is ``listed``, a misfit stands once, at the step that it belongs to."""
     step = variant.step
-    made = (
-        f"{summarise(step.request)} on {step.parent}" if step.parent else f"model {step.model.name}"
-    )
+    made = f"{made_by(step)} on {step.parent}" if step.parent else f"model {step.model.name}"
     content = [str(variant.misfit)] * bool(variant.misfit) if listed else misfits(history, variant)
+    if len(history.opened.evidence.grounds) > 1:
+        made += f", slice {history.opened.evidence.frames[step.frame].number}"
     details = [*content, *step.remarks]
     return [f"{variant.title}: {made}; {variant.consistency}", *(f"  {line}" for line in details)]
 
 
-def emit_variants(as_json: bool, history: History, variants: list[Variant]) -> int:
+def emit_variants(
+    as_json: bool, history: History, variants: list[Variant], *, opening: bool = False
+) -> int:
     """Report the variants that a command made or went to. The last is the current one."""
     ok = all(variant.consistency.holds for variant in variants)
     data = variant_data(variants[-1]) | {
@@ -88,6 +104,9 @@ def emit_variants(as_json: bool, history: History, variants: list[Variant]) -> i
     lines = [line for variant in variants for line in variant_lines(history, variant)]
     if figures := variants[-1].step.figures:
         lines.append("  " + "; ".join(f"{name} {value:g}" for name, value in figures.items()))
+    if opening:
+        data["cautions"] = cautions(history.opened)
+        lines = [*data["cautions"], *lines]
     return emit(as_json, data, lines if ok else [*lines, REMEDY], ok=ok)
 
 

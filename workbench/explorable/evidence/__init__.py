@@ -1,6 +1,6 @@
 """Reading evidence, and writing images."""
 
 from explorable.evidence.decoded import Evidence
-from explorable.evidence.reading import read_evidence
+from explorable.evidence.reading import read_evidence, read_stack
 
-__all__ = ["Evidence", "read_evidence"]
+__all__ = ["Evidence", "read_evidence", "read_stack"]

@@ -1,12 +1,14 @@
 """Evidence once it is decoded."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from pydantic import JsonValue
 
 from explorable_audit.arrays import Blobs, Pixels, TiledArray
 from explorable_audit.errors import InputError
-from explorable_audit.evidence import MAX_EVIDENCE_PIXELS, Display, EvidenceRecord, Frame, Levels
+from explorable_audit.evidence import MAX_EVIDENCE_PIXELS, Display, Frame, Levels
 
 
 def colour_channels(channels: int) -> int:
@@ -35,6 +37,10 @@ class Evidence:
     size: int = 0
     full_shape: tuple[int, int] = (0, 0)
     origin: tuple[int, int] = (0, 0)
+    warp: tuple[float, ...] | None = None
+    file_sha256: str | None = None
+    facts: dict[str, JsonValue] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def colour(self) -> Pixels:
@@ -42,14 +48,7 @@ class Evidence:
 
     @property
     def levels(self) -> Levels:
-        low, high = self.pixels.min().item(), self.pixels.max().item()
-        if self.pixels.dtype.kind == "f":
-            return Levels(limits=None, step=Levels.float_step(low, high))
-        container = np.iinfo(self.pixels.dtype)
-        unused = container.bits - (self.bits or container.bits)
-        limits = container.min >> unused, container.max >> unused
-        fits = limits[0] <= low and high <= limits[1]
-        return Levels(limits=limits if fits else (container.min, container.max))
+        return levels_of([self])
 
     @property
     def span(self) -> tuple[float, float]:
@@ -59,19 +58,33 @@ class Evidence:
         low, high = self.colour.min().item(), self.colour.max().item()
         return low, high if high > low else low + 255 * self.levels.step
 
-    def record(self, blobs: Blobs) -> EvidenceRecord:
-        """Describe the evidence for a session, and put its pixels into ``blobs``."""
+    def record(self, blobs: Blobs) -> Frame:
         span = self.span
-        frame = Frame(
+        return Frame(
             number=self.frame,
             pixels=TiledArray.of(self.pixels).seal(blobs),
             span=span,
             display=Display.model_validate({"window": span} | self.display),
+            origin=self.origin,
+            warp=self.warp,
+            file_sha256=self.file_sha256,
+            facts=self.facts,
         )
-        shared = {
-            name: getattr(self, name) for name in EvidenceRecord.model_fields if name != "frames"
-        }
-        return EvidenceRecord(**shared, frames=(frame,))
+
+
+def levels_of(frames: Sequence[Evidence]) -> Levels:
+    first = frames[0]
+    container = None if first.pixels.dtype.kind == "f" else np.iinfo(first.pixels.dtype)
+    if container and (first.bits or container.bits) == container.bits:
+        return Levels(limits=(container.min, container.max))
+    low = min(frame.pixels.min().item() for frame in frames)
+    high = max(frame.pixels.max().item() for frame in frames)
+    if not container:
+        return Levels(limits=None, step=Levels.float_step(low, high))
+    unused = container.bits - (first.bits or container.bits)
+    limits = container.min >> unused, container.max >> unused
+    fits = limits[0] <= low and high <= limits[1]
+    return Levels(limits=limits if fits else (container.min, container.max))
 
 
 def require_size(height: int, width: int) -> None:

@@ -1,9 +1,12 @@
 """One DICOM image. Only the technical attributes named here leave the file."""
 
+import hashlib
 import io
 import re
 import warnings
+from collections.abc import Iterator
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,10 +21,23 @@ from explorable_audit.errors import InputError
 _ALWAYS_LOSSY = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless)
 
 
-def decode_dicom(data: bytes, frame: int | None) -> Evidence:
-    # pydicom's warnings about malformed attributes quote their values, which may name the patient.
-    with warnings.catch_warnings(action="ignore"):
-        return _decode(pydicom.dcmread(io.BytesIO(data), force=True), frame)
+def is_dicom(path: Path) -> bool:
+    with path.open("rb") as file:
+        start = file.read(132)
+    bare = re.match(rb"[\x02\x08]\x00.\x00|\x00\x08\x00", start, re.DOTALL)
+    return start[128:] == b"DICM" or bool(bare)
+
+
+def read_slices(
+    path: Path, wanted: list[int] | None, series: str | int | None
+) -> Iterator[Evidence]:
+    data = path.read_bytes()
+    for frame in wanted or (None,):
+        # pydicom's warnings about malformed attributes quote values, which may name the patient.
+        with warnings.catch_warnings(action="ignore"):
+            evidence = _decode(pydicom.dcmread(io.BytesIO(data), force=True), frame)
+        evidence.sha256, evidence.size = hashlib.sha256(data).hexdigest(), len(data)
+        yield evidence
 
 
 def _decode(dataset: pydicom.Dataset, frame: int | None) -> Evidence:

@@ -135,7 +135,7 @@ def _assumptions(store: Store) -> Section:
             Row(
                 label="Camera",
                 text=f"{camera.name}, {columns}x{rows} taps, reducing {camera.scale} times, with mirrored "
-                "borders. The examiner declared this; it was not measured from the device.",
+                f"borders. {camera.basis}",
             ),
             Row(label="Values", text=values),
             Row(

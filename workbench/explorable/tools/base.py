@@ -1,25 +1,22 @@
-"""The declaration that gives a tool its Python call, flags, form, record and reference entry."""
+"""What every tool has in common."""
 
-from collections.abc import Mapping
 from functools import reduce
 from operator import and_
-from typing import Any, ClassVar, Self
+from typing import ClassVar
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 from torch import Tensor
 from torch.nn import functional as F
 
 from explorable.coordinates import Points, Rectangle
+from explorable.declaration import Declaration
 from explorable.engine.ground import Ground
 from explorable.engine.scene import Controls, Objective, Scene
 from explorable.picture import Picture
 from explorable.tools import selection
-from explorable_audit.errors import InputError, first_fault
-from explorable_audit.frozen import Frozen
-from explorable_audit.records import Request
 
 
-class Tool(Frozen):
+class Tool(Declaration):
     """An edit. A subclass sets the controls in `start`, or names a goal in `objective`, or both."""
 
     purpose: ClassVar[str]
@@ -38,35 +35,10 @@ class Tool(Frozen):
     mask: Picture | None = None
     """An image the size of the evidence or of a variant, black outside the region."""
 
-    def __init__(self, **parameters: Any) -> None:
-        try:
-            super().__init__(**parameters)
-        except ValidationError as error:
-            raise InputError(f"{self.name()}: {first_fault(error)}") from None
-
-    # pydantic would otherwise call __init__ when it reads a record, and drop the context.
-    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
-
-    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
-        """A copy with other parameters, validated like any call."""
-        return type(self)(**{**dict(self), **(update or {})})
-
-    @classmethod
-    def name(cls) -> str:
-        return cls.__name__.lower()
-
     @property
     def outputs(self) -> int:
         """How many variants it makes."""
         return 1
-
-    @property
-    def pictures(self) -> list[Picture]:
-        return [value for _, value in self if isinstance(value, Picture)]
-
-    def request(self) -> Request:
-        roots = tuple(picture.root for picture in self.pictures)
-        return Request(tool=self.name(), parameters=self.model_dump(mode="json"), pictures=roots)
 
     def selection(self, ground: Ground) -> selection.Selection:
         """What the region, polygon and mask have in common."""

@@ -80,6 +80,10 @@ class Imprint(Sourced, Aiming):
             raise ValueError("transparent is one grey value or R,G,B, and needs a source file")
         return self
 
+    @property
+    def prompted(self) -> bool:
+        return True
+
     def target(self, scene: Scene) -> Tensor:
         layers = self._layers(scene)
         edges = self._best_edges(scene, layers)

@@ -1,9 +1,9 @@
-"""A tool's parameters as flags, forms and the manual need them."""
+"""A declaration's parameters as flags, forms and the manual need them."""
 
 from dataclasses import dataclass
 from typing import Any
 
-from explorable.tools.base import Tool
+from explorable.declaration import Declaration
 
 
 @dataclass(frozen=True)
@@ -15,12 +15,18 @@ class Parameter:
     """Its JSON schema, without the alternative of null."""
 
     @property
+    def each(self) -> str | None:
+        """For a list that is given one item at a time, what an item is called."""
+        return self.schema.get("each")
+
+    @property
     def values(self) -> str:
         """Its range or choices, in words."""
         if "enum" in self.schema:
             return ", ".join(self.schema["enum"])
         low = self.schema.get("minimum", self.schema.get("exclusiveMinimum"))
-        return "" if low is None else f"{low:g} to {self.schema['maximum']:g}"
+        high = self.schema.get("maximum", self.schema.get("exclusiveMaximum"))
+        return "" if low is None or high is None else f"{low:g} to {high:g}"
 
     @property
     def shown_default(self) -> str:
@@ -38,7 +44,7 @@ class Parameter:
         )
 
 
-def fields_of(tool: type[Tool]) -> dict[str, Parameter]:
+def fields_of(tool: type[Declaration]) -> dict[str, Parameter]:
     """The parameters that users set."""
     schemas = tool.model_json_schema()["properties"]
     return {
@@ -46,7 +52,7 @@ def fields_of(tool: type[Tool]) -> dict[str, Parameter]:
             field.description or "",
             None if field.is_required() else field.default,
             field.is_required(),
-            schemas[name].get("anyOf", [schemas[name]])[0],
+            schemas[name] | schemas[name].get("anyOf", [{}])[0],
         )
         for name, field in tool.model_fields.items()
         if name in schemas

@@ -1,0 +1,10 @@
+"""Questions put to the evidence itself, before any projection. See `Session.test`."""
+
+from explorable.verdicts import medical, patterns
+from explorable.verdicts.base import Question
+
+QUESTIONS: dict[str, type[Question]] = {
+    question.name(): question for question in (*patterns.QUESTIONS, *medical.QUESTIONS)
+}
+
+__all__ = ["QUESTIONS", "Question"]

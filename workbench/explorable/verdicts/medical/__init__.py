@@ -1,0 +1,3 @@
+from explorable.verdicts.base import Question
+
+QUESTIONS: tuple[type[Question], ...] = ()
