@@ -107,8 +107,8 @@ class History:
         span = f"{known[0]} to {known[-1]}" if len(known) > 1 else f"only {known[0]}"
         raise InputError(f"slice {number} has no variant; this session has variants on {span}")
 
-    def brought_in(self, variant: Variant) -> list[Variant]:
-        """``variant`` and those it descends from, as far as they brought outside content in."""
+    def lineage(self, variant: Variant) -> list[Variant]:
+        """``variant`` and those that it descends or borrows from, oldest first."""
         seen, waiting = {variant.id: variant}, [variant]
         while waiting:
             step = waiting.pop().step
@@ -116,7 +116,11 @@ class History:
                 if source and source not in seen:
                     seen[source] = self.variants[source]
                     waiting.append(seen[source])
-        return sorted((v for v in seen.values() if v.misfit), key=lambda v: v.record)
+        return sorted(seen.values(), key=lambda v: v.record)
+
+    def brought_in(self, variant: Variant) -> list[Variant]:
+        """The part of its lineage that brought outside content in."""
+        return [source for source in self.lineage(variant) if source.misfit]
 
     def require_free(self, name: str, owner: Variant | None = None) -> None:
         if not name.strip() or re.search(r"^v\d+$|[\ud800-\udfff]", name):

@@ -1,7 +1,9 @@
 """The sentences that terminals, panels, exports and reports share."""
 
+import json
 import re
 
+from explorable_audit.evidence import EvidenceRecord
 from explorable_audit.findings import Candidate
 from explorable_audit.history import History, Result, Variant
 from explorable_audit.records import (
@@ -43,6 +45,27 @@ def escaped(character: str) -> str:
 def summarise(request: Request) -> str:
     text = request.parameters.get("text")
     return f'{request.tool} "{text}"' if text else request.tool
+
+
+def parameters_of(request: Request) -> str:
+    """Those that have a value, with pictures and long lists cut short."""
+    given = request.parameters.items()
+    return ", ".join(f"{name} {_brief(value)}" for name, value in given if value not in (None, []))
+
+
+def _brief(value: object) -> str:
+    text = re.sub(
+        r'{"root": "(\w{12})\w{52}"}', r"picture \1", json.dumps(value, ensure_ascii=False)
+    )
+    return text if len(text) < 240 else text[:200] + " ... (whole in the JSON report)"
+
+
+def frames_of(evidence: EvidenceRecord) -> str:
+    numbers = [frame.number for frame in evidence.frames]
+    if len(numbers) == 1:
+        return f"{evidence.axis[:-1]} {numbers[0]}"
+    reference = f", fused on frame {numbers[0]}" * (evidence.axis == "frames")
+    return f"{len(numbers)} {evidence.axis} from {min(numbers)} to {max(numbers)}{reference}"
 
 
 def made_by(step: Made) -> str:

@@ -86,7 +86,7 @@ class Writer(Store):
             self._pending |= fresh
             self._pending_bytes += sum(map(len, fresh.values()))
             self.unfolded += 1
-            if self._container and self._pending_bytes > _FOLD_BYTES:
+            if self.history.variants and self._pending_bytes > _FOLD_BYTES:
                 self.fold()
         except BaseException:
             # Wherever this stopped, the disk says whether the step was committed.

@@ -1,7 +1,7 @@
 """One class gives a tool or a question its Python call, flags, form, record and reference entry."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from pydantic import ValidationError
 
@@ -10,12 +10,13 @@ from explorable_audit.arrays import Blobs
 from explorable_audit.errors import InputError, first_fault
 from explorable_audit.frozen import Frozen
 from explorable_audit.records import Request
+from explorable_audit.store import Store
 
 
 class Declaration(Frozen):
     """Its fields are the parameters. A record is read back with the session's store as context."""
 
-    def __init__(self, **parameters: Any) -> None:
+    def __init__(self, /, **parameters: Any) -> None:
         try:
             super().__init__(**parameters)
         except ValidationError as error:
@@ -53,3 +54,18 @@ class Declaration(Frozen):
             pictures=tuple(picture.root for picture in self.pictures),
             prompted=self.prompted,
         )
+
+
+Declared = TypeVar("Declared", bound=Declaration)
+
+
+def read_back(
+    known: Mapping[str, type[Declared]], name: str, parameters: Mapping[str, Any], store: Store
+) -> Declared:
+    """A tool or a question from its record."""
+    if name not in known:
+        raise InputError(f"this release has no {name!r}")
+    try:
+        return known[name].model_validate(parameters, context=store)
+    except ValidationError as error:
+        raise InputError(first_fault(error)) from None

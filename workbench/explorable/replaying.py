@@ -1,22 +1,26 @@
 """Doing a session's steps again, and comparing the results with what it stores."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
-from pydantic import ValidationError, computed_field
+from pydantic import computed_field
 
 from explorable.camera import Camera
+from explorable.declaration import Declared, read_back
 from explorable.engine.core import Engine
 from explorable.engine.outcome import Outcome, finish
 from explorable.tools import TOOLS
+from explorable.verdicts import QUESTIONS
+from explorable.verdicts.base import Inquiry
 from explorable_audit.arrays import TiledArray
-from explorable_audit.errors import InputError, first_fault
+from explorable_audit.errors import InputError
 from explorable_audit.files import StrPath
+from explorable_audit.findings import Finding
 from explorable_audit.frozen import Frozen
-from explorable_audit.records import Made, Record
+from explorable_audit.records import Made, Record, Request, Tested
 from explorable_audit.store import Store
-from explorable_audit.wording import summarise
+from explorable_audit.wording import made_by, title_of
 
 TOLERANCE = 0.004
 """The RMS difference allowed over a step's window, as a share of the working range: one level in
@@ -24,9 +28,10 @@ an 8-bit photograph. It applies only where the processor, threads or versions di
 
 
 class Repeated(Frozen):
-    """One variant, made again."""
+    """One variant or test, made again."""
 
     variant: str
+    """Its id, or for a test the number of its record."""
     tool: str
     same_conditions: bool
     identical: bool = False
@@ -43,6 +48,8 @@ class Repeated(Frozen):
             f"{self.differing:,} samples differ, by up to {self.largest:.3g}, RMS {self.rms:.2g}"
         )
         outcome = "identical" if self.identical else f"{figures}; within the tolerance"
+        if not self.identical and not self.differing:
+            outcome = "the same verdicts, with figures that differ slightly"
         if self.problem:
             outcome = f"FAILED: {self.problem}" + (f" ({figures})" if self.differing else "")
         return f"{self.variant} {self.tool}: {outcome}"
@@ -60,7 +67,7 @@ class Replay(Frozen):
 def replay(
     path: StrPath, *, device: str = "cpu", progress: Callable[[float], object] | None = None
 ) -> Replay:
-    """Recompute every variant, without writing anything.
+    """Recompute every variant and test, without writing anything.
 
     The first is made from the evidence and each later one from its stored parent, so a difference
     shows in the step that caused it and no other.
@@ -70,14 +77,65 @@ def replay(
         for record in store.history.records:
             if isinstance(record.event, Made):
                 steps += _repeat(store, engine, record, record.event)
+            elif isinstance(record.event, Tested):
+                steps.append(_retest(store, engine, record, record.event))
             if progress:
                 progress(record.number / len(store.history.records))
     return Replay(steps=tuple(steps))
 
 
+def _same_conditions(engine: Engine, record: Record) -> bool:
+    return all(record.software.get(name) == value for name, value in engine.software.items())
+
+
+def _declared(known: Mapping[str, type[Declared]], request: Request, store: Store) -> Declared:
+    declaration = read_back(known, request.tool, request.parameters, store)
+    if declaration.prompted != request.prompted:
+        raise InputError("its record misstates whether it names a candidate")
+    return declaration
+
+
+def _retest(store: Store, engine: Engine, record: Record, step: Tested) -> Repeated:
+    same, identical = _same_conditions(engine, record), False
+    try:
+        inquiry = Inquiry(store, engine, store.history.variant(step.parent), step.seed)
+        found = finish(_declared(QUESTIONS, step.request, store).answer(inquiry)).finding
+        identical = found == step.finding
+        problem = None if identical else _disagreement(found, step.finding, same)
+    except InputError as error:
+        problem = str(error)
+    return Repeated(
+        variant=f"record {record.number}",
+        tool=title_of(step),
+        same_conditions=same,
+        identical=identical,
+        problem=problem,
+    )
+
+
+def _disagreement(found: Finding, claimed: Finding, same: bool) -> str | None:
+    def verdicts(finding: Finding) -> list[object]:
+        rivals = (*finding.candidates, *finding.ranking[:1])
+        return [finding.inconclusive, *((rival.text, rival.verdict) for rival in rivals)]
+
+    def measured(finding: Finding) -> list[float]:
+        return [finding.figures.get(name, 0) for name in ("value", "low", "high")]
+
+    close = np.allclose(
+        measured(found), measured(claimed), atol=0.1 * np.ptp(measured(claimed)[1:])
+    )
+    if verdicts(found) != verdicts(claimed) or not close:
+        return f"it now answers: {found.answer}"
+    return (
+        "its finding differs although the software and processor settings are the same"
+        if same
+        else None
+    )
+
+
 def _repeat(store: Store, engine: Engine, record: Record, step: Made) -> list[Repeated]:
-    same = all(record.software.get(name) == value for name, value in engine.software.items())
-    common = {"tool": summarise(step.request), "same_conditions": same}
+    same = _same_conditions(engine, record)
+    common = {"tool": made_by(step), "same_conditions": same}
     try:
         outcome = _recompute(store, engine, step)
     except InputError as error:
@@ -137,12 +195,7 @@ def _recompute(store: Store, engine: Engine, step: Made) -> Outcome:
     if step.parent is None:
         outcome = finish(engine.first(step.frame, step.model, {}))
     else:
-        if step.request.tool not in TOOLS:
-            raise InputError("this release has no such tool")
-        try:
-            tool = TOOLS[step.request.tool].model_validate(step.request.parameters, context=store)
-        except ValidationError as error:
-            raise InputError(first_fault(error)) from None
+        tool = _declared(TOOLS, step.request, store)
         outcome = finish(engine.edit(tool, store.history.variant(step.parent), step.seed))
     if len(outcome.drafts) != len(step.variants):
         raise InputError("the tool makes another number of variants")

@@ -17,8 +17,8 @@ from explorable import exports
 from explorable.camera.choosing import choose_camera
 from explorable.camera.kernels import Camera
 from explorable.engine.outcome import OnProgress, Outcome, Preview, Progress, finish, relay
-from explorable.evidence import Evidence, read_stack
-from explorable.evidence.stack import Frames
+from explorable.evidence import read_stack
+from explorable.evidence.stack import Frames, Stack
 from explorable.models import default_model, model_record
 from explorable.software import SOFTWARE
 from explorable_audit import records, signing
@@ -119,7 +119,7 @@ class Session:
             raise InputError(f"the tolerance is a whole number of grey levels, not {tolerance}")
         source = read_stack(evidence, frames=frames, crop=crop, series=series, fields=fields)
         camera = choose_camera(kernel, scale, source.frames[0])
-        _require_room(source.frames[0], camera.scale)
+        _require_room(source, camera.scale)
         blobs: Blobs = {}
         opened = records.Opened(
             case_id=case_id,
@@ -270,14 +270,9 @@ class Session:
         seed: int,
         showing: Showing | None = None,
     ) -> Steps[Progress, None, Variant]:
-        names = (
-            [name]
-            if tool.outputs == 1
-            else [name and f"{name} {n + 1}" for n in range(tool.outputs)]
-        )
         work = self._engine.edit(tool, base, seed)
         step = _Step(tool.request(), base.step.model, base.step.frame, base, seed, showing)
-        return self._commit(work, step, tool.blobs, names)
+        return self._commit(work, step, tool.blobs, tool.names(name))
 
     def restart(
         self, model: StrPath | None = None, *, name: str | None = None, progress: OnProgress = None
@@ -488,10 +483,15 @@ class Session:
         return tuple(made)
 
 
-def _require_room(evidence: Evidence, scale: int) -> None:
-    shape = evidence.pixels.shape
-    if prod(shape) * scale**2 > MAX_VARIANT_SAMPLES or max(shape[:2]) * scale > MAX_SIDE:
+def _require_room(source: Stack, scale: int) -> None:
+    shape, count = (
+        source.frames[0].pixels.shape,
+        len(source.frames) if source.axis == "slices" else 1,
+    )
+    if count * prod(shape) * scale**2 > MAX_VARIANT_SAMPLES or max(shape[:2]) * scale > MAX_SIDE:
+        slices, fewer = (f"{count} slices of ", ", fewer --frames") if count > 1 else ("", "")
         raise InputError(
-            f"{shape[1]}x{shape[0]} pixels at x{scale} is over the limit of {MAX_VARIANT_SAMPLES:,} "
-            f"samples or {MAX_SIDE:,} pixels a side in a variant; use --crop or a smaller scale"
+            f"{slices}{shape[1]}x{shape[0]} pixels at x{scale} is over the limit of "
+            f"{MAX_VARIANT_SAMPLES:,} samples or {MAX_SIDE:,} pixels a side in the first variants; "
+            f"use --crop{fewer} or a smaller scale"
         )

@@ -20,6 +20,7 @@ _COMMANDS = {
         "rename": ("editing:rename", "Name a variant."),
         "note": ("editing:note", "Record a remark."),
         "export": ("editing:export", "Write a variant, the evidence, a figure or a map."),
+        "batch": ("batch:batch", "Apply a recipe to each file of a folder or a series."),
         "save": ("editing:save", "Fold the steps that a stopped program left into the session."),
     },
     "Ask": {

@@ -30,7 +30,7 @@ _PASSPHRASE = "EXPLORABLE_PASSPHRASE"
 def info(session: Path, /, *, log: bool = False, json: Json = False) -> int:
     """List a session's variants and, with --log, its records. It shows what is recorded; verify checks it."""
     from explorable_audit.store import Store
-    from explorable_audit.wording import describe
+    from explorable_audit.wording import cautions, describe, frames_of
 
     with Store(session) as store:
         history, (height, width, channels) = store.history, store.evidence().shape
@@ -40,16 +40,20 @@ def info(session: Path, /, *, log: bool = False, json: Json = False) -> int:
         "head": history.head,
         "current": history.variant().id,
         "variants": [variant_data(variant) for variant in variants],
+        "tests": [{"record": r.record, **dict(r.step)} for r in history.results.values()],
         "records": history.records,
     }
     lines = [
         f"Case:      {opened.case_id or '(no id)'}, opened by {opened.examiner}",
         f"Evidence:  {opened.evidence.name}, {width}x{height}x{channels}, {opened.evidence.format}",
+        f"Holds:     {frames_of(opened.evidence)}",
+        *(f"Noticed:   {line}" for line in cautions(opened)),
         f"SHA-256:   {opened.evidence.sha256}",
         f"Camera:    {opened.camera.name}, x{opened.camera.scale}",
         f"Head:      {history.head} ({len(history.records)} records)",
         f"Current:   {history.variant().title}",
         *(line for variant in variants for line in variant_lines(history, variant, listed=True)),
+        *(f"Record {r.record}, {describe(r.step)}" for r in history.results.values()),
     ]
     if log:
         lines += [

@@ -5,14 +5,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import Parameter, validators
+from cyclopts import Parameter
 
-from explorable.cli.output import WHOLE, Device, Json, Whole, emit, progress_bar
+from explorable.cli.output import Count, Device, Json, Positive, Whole, emit, progress_bar
 from explorable_audit.errors import InputError
 from explorable_models.descriptor import Domain, Objective, Size
-
-Count = Annotated[int, WHOLE, Parameter(validator=validators.Number(gte=0))]
-Positive = Annotated[int, WHOLE, Parameter(validator=validators.Number(gte=1))]
 
 
 def demo(folder: Path | None = None, /, *, json: Json = False) -> int:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Annotated, Any
 
-from cyclopts import Parameter, Token
+from cyclopts import Parameter, Token, validators
 from pydantic_core import to_jsonable_python
 
 from explorable_audit.errors import InputError
@@ -24,6 +24,8 @@ def _whole(_: type, tokens: Sequence[Token]) -> int:
 
 WHOLE = Parameter(converter=_whole)
 Whole = Annotated[int, WHOLE]
+Count = Annotated[int, WHOLE, Parameter(validator=validators.Number(gte=0))]
+Positive = Annotated[int, WHOLE, Parameter(validator=validators.Number(gte=1))]
 Json = Annotated[bool, Parameter(name="--json", help="Print the result as JSON.")]
 Who = Annotated[
     str | None,

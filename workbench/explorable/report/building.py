@@ -1,28 +1,31 @@
 """From a session to the report's model."""
 
-import json
 from collections.abc import Sequence
 
 from explorable import __version__
 from explorable.report.model import Figure, Report, Row, Section, Table
 from explorable.report.pictures import comparison, kernel_panel
+from explorable.report.results import result_sections
 from explorable.report.summary import summary
 from explorable_audit.errors import DamagedError
+from explorable_audit.evidence import Frame
 from explorable_audit.files import StrPath
 from explorable_audit.history import History
-from explorable_audit.records import Made, Record, Tried
+from explorable_audit.records import Made, Record, Tested, Tried
 from explorable_audit.store import Store
 from explorable_audit.verification import Verification, verify_store
-from explorable_audit.wording import describe
+from explorable_audit.wording import cautions, describe, frames_of, parameters_of
 from explorable_models.catalogue import shipped
 
 _PICTURED = 40
 
 
-def build_report(path: StrPath, keys: Sequence[StrPath] = ()) -> Report:
+def build_report(
+    path: StrPath, keys: Sequence[StrPath] = (), files: Sequence[StrPath] = ()
+) -> Report:
     try:
         with Store(path) as store:
-            verification = verify_store(store, keys=keys)
+            verification = verify_store(store, keys=keys, files=files)
             return _failure(verification) if verification.problems else _report(store, verification)
     except DamagedError as error:
         return _failure(Verification(problems=(str(error),)))
@@ -59,8 +62,10 @@ def _report(store: Store, verification: Verification) -> Report:
         head=history.head,
         summary=summary(store),
         sections=(
+            *result_sections(store),
             _custody(history, verification),
             _assumptions(store),
+            *_frames(history),
             _variants(store),
             _history(history),
             *_models(history),
@@ -112,7 +117,7 @@ def _custody(history: History, verification: Verification) -> Section:
 def _assumptions(store: Store) -> Section:
     opened, (height, width, channels) = store.history.opened, store.evidence().shape
     evidence, camera = opened.evidence, opened.camera
-    frame, limits = evidence.frames[0], evidence.levels.limits
+    frame, limits, noticed = evidence.frames[0], evidence.levels.limits, cautions(opened)
     display, (rows, columns) = frame.display, camera.kernel.shape
     low, high = (display.slope * value + display.intercept for value in display.window)
     values = (
@@ -129,7 +134,7 @@ def _assumptions(store: Store) -> Section:
             Row(
                 label="Part examined",
                 text=f"{width}x{height} pixels from x={evidence.origin[0]}, y={evidence.origin[1]} of "
-                f"frame {frame.number} ({evidence.full_shape[1]}x{evidence.full_shape[0]}), "
+                f"{frames_of(evidence)} ({evidence.full_shape[1]}x{evidence.full_shape[0]}), "
                 f"{'grey' if channels < 3 else 'colour'}.{spacing}",
             ),
             Row(
@@ -137,6 +142,7 @@ def _assumptions(store: Store) -> Section:
                 text=f"{camera.name}, {columns}x{rows} taps, reducing {camera.scale} times, with mirrored "
                 f"borders. {camera.basis}",
             ),
+            *([Row(label="Noticed", text="\n".join(noticed))] if noticed else []),
             Row(label="Values", text=values),
             Row(
                 label="Consistency",
@@ -152,6 +158,24 @@ def _assumptions(store: Store) -> Section:
         ),
         figures=(Figure(title="", panels=(kernel_panel(store),)),),
     )
+
+
+def _frames(history: History) -> list[Section]:
+    evidence = history.opened.evidence
+    if evidence.axis != "frames" or not any(frame.facts for frame in evidence.frames):
+        return []
+
+    def row(frame: Frame) -> tuple[str, ...]:
+        facts = dict(frame.facts)
+        time, kind = facts.pop("time", None), facts.pop("picture_type", None)
+        others = (f"{name.replace('_', ' ')} {value}" for name, value in facts.items())
+        corner = "crop from x={}, y={}".format(*frame.origin)
+        seconds = f"{time:.3f}" if isinstance(time, int | float) else ""
+        return str(frame.number), seconds, str(kind or ""), "; ".join([corner, *others])
+
+    columns = ("No.", "Time (s)", "Picture type", "As decoded")
+    rows = tuple(map(row, evidence.frames))
+    return [Section(title="Frames", table=Table(columns=columns, rows=rows))]
 
 
 def _variants(store: Store) -> Section:
@@ -188,9 +212,8 @@ def _history(history: History) -> Section:
         words, event = describe(record.event), record.event
         if isinstance(event, Made) and record.number not in kept:
             words += " [another branch]"
-        if isinstance(event, Made | Tried) and event.request.parameters:
-            given = {k: v for k, v in event.request.parameters.items() if v is not None}
-            words += "\n" + ", ".join(f"{name} {_brief(value)}" for name, value in given.items())
+        if isinstance(event, Made | Tested | Tried) and event.request.parameters:
+            words += "\n" + parameters_of(event.request)
         return words
 
     return Section(
@@ -204,13 +227,6 @@ def _history(history: History) -> Section:
             rows=tuple((str(r.number), _time(r), r.who, what(r)) for r in history.records),
         ),
     )
-
-
-def _brief(value: object) -> str:
-    if isinstance(value, dict) and "root" in value:
-        return f"picture {str(value['root'])[:12]}"
-    text = json.dumps(value, ensure_ascii=False)
-    return text if len(text) < 240 else text[:200] + " ... (whole in the JSON report)"
 
 
 def _models(history: History) -> list[Section]:

@@ -26,6 +26,7 @@ class Panel(Frozen):
 class Figure(Frozen):
     title: str
     panels: tuple[Panel, ...]
+    columns: int = 3
     caption: tuple[str, ...] = ()
 
 

@@ -9,7 +9,7 @@ from explorable_audit.arrays import Pixels
 from explorable_audit.box import Box
 from explorable_audit.history import History, Variant
 from explorable_audit.store import Store
-from explorable_audit.wording import label, summarise
+from explorable_audit.wording import label, made_by
 
 _LARGEST = 160
 """Evidence pixels a side. Of a larger place, the middle is shown."""
@@ -22,7 +22,8 @@ def panel(words: str, pixels: Pixels, side: int = 600) -> Panel:
 
 
 def overview(store: Store) -> Panel:
-    evidence, frame = store.evidence(), store.history.opened.evidence.frames[0]
+    place = store.history.variant().step.frame
+    evidence, frame = store.evidence(place), store.history.opened.evidence.frames[place]
     step = -(-max(evidence.box.shape) // 900)
     thinned = f", showing one pixel in {step}" if step > 1 else ", each pixel a square"
     return panel(f"The evidence{thinned}", shown(evidence.read()[::step, ::step], frame.display))
@@ -64,7 +65,7 @@ def comparison(store: Store, variant: Variant, *, with_rival: bool = True) -> Fi
     box = _middle(step.window & evidence.box if (step.window & evidence.box).area else evidence.box)
 
     def picture(of: Variant, role: str) -> Panel:
-        made = summarise(of.step.request) if of.step.parent else f"model {of.step.model.name}"
+        made = made_by(of.step) if of.step.parent else f"model {of.step.model.name}"
         misfit = f", misfit {of.misfit.content:.1f}" if of.misfit else ""
         pixels = store.array(of.state.pixels).read(box.finer(scale))
         return panel(f"{role} {of.id}: {made}{misfit}", shown(pixels, display))

@@ -1,13 +1,16 @@
 """Page one, for a reader who is not an image analyst."""
 
+from collections import defaultdict
+
 from explorable.report.model import Figure, Row, Section
 from explorable.report.pictures import overview
 from explorable_audit.history import History
 from explorable_audit.records import Made, Tried
 from explorable_audit.store import Store
-from explorable_audit.wording import summarise
+from explorable_audit.wording import frames_of, summarise, title_of
 
 _LISTED = 5
+_ANSWERED = 3
 
 
 def summary(store: Store) -> Section:
@@ -15,12 +18,13 @@ def summary(store: Store) -> Section:
     opened, (height, width, _) = history.opened, store.evidence().shape
     evidence = opened.evidence
     part = "" if (height, width) == evidence.full_shape else "a part of "
+    frames = f" ({frames_of(evidence)})" if len(evidence.frames) > 1 else ""
     lossy = " The file was compressed with loss." if evidence.lossy else ""
     limits = (
         "Every sharp picture in this report is a hypothesis made by software, and none is a "
         "recording. Many different sharp pictures give the same evidence, so the fact that one "
         "does is no sign that it is true. All results assume that the camera blurred the scene "
-        f"as declared here ({opened.camera.name})."
+        f"as assumed here ({opened.camera.name})."
     )
     if evidence.modality:
         limits += " The pictures are for research, and not for diagnosis."
@@ -34,21 +38,55 @@ def summary(store: Store) -> Section:
             ),
             Row(
                 label="The evidence",
-                text=f"{width} by {height} pixels, {part}{evidence.name}.{lossy}",
+                text=f"{width} by {height} pixels, {part}{evidence.name}{frames}.{lossy}",
             ),
-            Row(label="The answer", text=_answer(history)),
             Row(
-                label="Its error rate",
-                text="None can be given, because no calibrated test was run. "
-                "Nothing here identifies or excludes anything.",
+                label="The answer", text=_tested(history) if history.results else _untested(history)
             ),
+            Row(label="Its error rate", text=_error_rate(history)),
             Row(label="Its limits", text=limits),
         ),
         figures=(Figure(title="", panels=(overview(store),)),),
     )
 
 
-def _answer(history: History) -> str:
+def _tested(history: History) -> str:
+    results = list(history.results.values())
+    lines = [
+        f"Entry {result.record}, {title_of(result.step)}: {result.finding.answer}"
+        for result in results[-_ANSWERED:]
+    ]
+    if len(results) > _ANSWERED:
+        lines.insert(
+            0,
+            f"{len(results)} tests were run. The last {_ANSWERED} are given here, and all follow.",
+        )
+    verdicts = defaultdict[tuple[object, ...], set[str]](set)
+    for result in results:
+        frame = history.variant(result.step.parent).step.frame
+        for rival in result.finding.candidates:
+            verdicts[rival.text, frame].add(rival.verdict)
+    if mixed := {str(key[0]): None for key, said in verdicts.items() if len(said) > 1}:
+        named = ", ".join(list(mixed)[:_LISTED])
+        lines.append(f"The tests gave different verdicts on: {named}. Read what each one asked.")
+    return "\n".join(lines)
+
+
+def _error_rate(history: History) -> str:
+    results = list(history.results.values())
+    if not results:
+        return (
+            "None can be given, because no calibrated test was run. "
+            "Nothing here identifies or excludes anything."
+        )
+    rates = list(dict.fromkeys(result.finding.error_rate for result in results[-_ANSWERED:]))
+    if len(rates) > 1:
+        rates = [f"Entry {results[-1].record}: {results[-1].finding.error_rate} The others follow."]
+    several = "Each rate is for one test: among several, an error is likelier."
+    return " ".join(rates + [several] * (len(results) > 1))
+
+
+def _untested(history: History) -> str:
     variants, tolerance = history.variants.values(), history.opened.tolerance
     fitting = sum(variant.consistency.holds for variant in variants)
     how = f"to within {tolerance} grey levels, a declared tolerance" if tolerance else "exactly"

@@ -11,7 +11,7 @@ from explorable_audit import bundle
 from explorable_audit.errors import InputError
 from explorable_audit.files import StrPath, require_new, sha256_of, writing
 from explorable_audit.store import Store
-from explorable_audit.verification import Verification, verify_store
+from explorable_audit.verification import Verification
 from explorable_audit.wording import visible
 
 
@@ -74,9 +74,9 @@ def write_bundle(
             raise InputError(
                 f"{session} is open or has unsaved steps; close it, or run explorable save"
             )
-        if problems := verify_store(store, keys=keys, files=include).problems:
+        members, report = {bundle.SESSION: session}, build_report(session, keys, include)
+        if problems := report.verification.problems:
             raise InputError(f"cannot bundle {session}: {problems[0]}")
-        members, report = {bundle.SESSION: session}, build_report(session, keys)
         for suffix, render in _FORMATS.items():
             file = members[f"report{suffix}"] = Path(scratch, f"report{suffix}")
             file.write_bytes(render(report))
@@ -85,7 +85,7 @@ def write_bundle(
             for record in store.history.records
             if (event := record.event).kind == "exported"
         }
-        images = (".png", ".tif", ".tiff")
+        images = (".png", ".tif", ".tiff", ".dcm")
         beside = [f for f in session.parent.iterdir() if f.suffix.lower() in images and f.is_file()]
         found = {file: names.get(sha256_of(file)) for file in beside if names}
         found |= {file: names.get(sha256_of(file), "original") for file in map(Path, include)}

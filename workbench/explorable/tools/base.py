@@ -40,6 +40,11 @@ class Tool(Declaration):
         """How many variants it makes."""
         return 1
 
+    def names(self, name: str | None) -> list[str | None]:
+        """What its variants are called, given one name."""
+        count = self.outputs
+        return [name] if count == 1 else [name and f"{name} {n + 1}" for n in range(count)]
+
     def selection(self, ground: Ground) -> selection.Selection:
         """What the region, polygon and mask have in common."""
         parts = [selection.rectangle(ground, self.region)] if self.region else []

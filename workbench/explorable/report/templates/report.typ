@@ -31,15 +31,6 @@
       ..section.rows.map(row => (strong(row.label), if row.literal { mono(row.text) } else { row.text })).flatten(),
     )
   }
-  for figure in section.figures {
-    block(breakable: false, above: 1.3em, below: 0.6em, sticky: figure.caption.len() > 0, {
-      if figure.title != "" { block(below: 0.6em, strong(figure.title)) }
-      if first { panels(figure.panels, columns: 1, tallest: 80mm) } else if figure.title == "" {
-        panels(figure.panels, tallest: 24mm)
-      } else { panels(figure.panels) }
-    })
-    if figure.caption.len() > 0 { block(text(size: 9.5pt, figure.caption.join(" "))) }
-  }
   if section.table != none {
     set text(size: 8.5pt)
     let count = section.table.columns.len()
@@ -49,6 +40,15 @@
       table.header(..section.table.columns.map(strong)),
       ..section.table.rows.flatten(),
     )
+  }
+  for figure in section.figures {
+    block(breakable: false, above: 1.3em, below: 0.6em, sticky: figure.caption.len() > 0, {
+      if figure.title != "" { block(below: 0.6em, strong(figure.title)) }
+      if first { panels(figure.panels, columns: 1, tallest: 80mm) } else if figure.title == "" {
+        panels(figure.panels, tallest: 24mm)
+      } else { panels(figure.panels, columns: figure.columns, tallest: if figure.columns == 1 { 75mm } else { 60mm }) }
+    })
+    if figure.caption.len() > 0 { block(text(size: 9.5pt, figure.caption.join(" "))) }
   }
 }
 
