@@ -1,11 +1,28 @@
 """Stored values as they are shown to people."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
-from explorable.evidence.decoded import colour_channels
+from explorable.evidence.decoded import Evidence, colour_channels
 from explorable_audit.arrays import Pixels
+from explorable_audit.errors import InputError
 from explorable_audit.evidence import Display
+
+CT_WINDOWS = {
+    "lung": (-600, 1500),
+    "soft tissue": (40, 400),
+    "mediastinum": (50, 350),
+    "liver": (60, 150),
+    "bone": (400, 1800),
+    "brain": (40, 80),
+    "subdural": (75, 215),
+    "stroke": (35, 30),
+    "vessels": (300, 600),
+}
+"""Customary centres and widths, in HU."""
 
 
 def shown(pixels: Pixels, display: Display) -> NDArray[np.uint8]:
@@ -16,6 +33,39 @@ def shown(pixels: Pixels, display: Display) -> NDArray[np.uint8]:
         ((colours - low) * (255 / (high - low))).clip(0, 255).round().astype(np.uint8)
     )
     return image
+
+
+def display_of(evidence: Evidence) -> Display:
+    """How evidence that is not in a session yet is shown."""
+    return Display.model_validate({"window": evidence.span} | evidence.display)
+
+
+def windowed(display: Display, centre: float, width: float) -> Display:
+    """``display`` with a window that is given in its unit, such as HU."""
+    if not width > 0:
+        raise InputError(f"a window's width must be above 0, not {width:g}")
+    ends = [
+        (centre + side * width - display.intercept) / (display.slope or 1) for side in (-0.5, 0.5)
+    ]
+    return display.model_copy(update={"window": tuple(ends)})
+
+
+def presets(display: Display) -> dict[str, Display]:
+    """The source's own window as ``default``, then those that suit its unit."""
+    named = CT_WINDOWS if display.unit == "HU" else {}
+    return {"default": display} | {name: windowed(display, *pair) for name, pair in named.items()}
+
+
+def padding(pixels: Pixels, facts: Mapping[str, Any]) -> NDArray[np.bool_]:
+    """Where DICOM evidence was filled in and not measured, as a (height, width) mask."""
+    first = facts.get("PixelPaddingValue")
+    ends = [first, facts.get("PixelPaddingRangeLimit", first)]
+    if pixels.shape[2] > 1 or not all(isinstance(end, int) for end in ends):
+        return np.zeros(pixels.shape[:2], bool)
+    # Files often give a negative value as its unsigned twin.
+    low, high = np.sort(np.array(ends).astype(pixels.dtype) if pixels.itemsize == 2 else ends)
+    mask: NDArray[np.bool_] = (pixels[..., 0] >= low) & (pixels[..., 0] <= high)
+    return mask
 
 
 def blocks(pixels: Pixels, factor: int) -> Pixels:
