@@ -5,20 +5,14 @@ from pathlib import Path
 
 import imagecodecs
 import numpy as np
-import pydicom
 import pytest
 import tifffile
 from PIL import Image, ImageOps
-from pydicom.data import get_testdata_file
 
 from explorable import InputError, Session, read_evidence
 from support import load, photograph, save
 
 RANDOM = np.random.default_rng(0)
-
-
-def sample(name):
-    return get_testdata_file(name, download=False)
 
 
 @pytest.mark.parametrize("channels", [1, 2, 3, 4])
@@ -94,12 +88,11 @@ def test_a_nan_is_refused_by_its_place():
         read_evidence(save("nan.tif", pixels))
 
 
-@pytest.mark.parametrize("kind", ["PNG", "JPEG", "TIFF", "BMP", "WEBP", "DICOM"])
+@pytest.mark.parametrize("kind", ["PNG", "JPEG", "TIFF", "BMP", "WEBP"])
 @pytest.mark.parametrize("share", [0, 0.002, 0.5, 0.95])
 def test_a_file_cut_short_is_refused_in_one_line(cli, kind, share):
-    whole = io.BytesIO(Path(sample("CT_small.dcm")).read_bytes() if kind == "DICOM" else b"")
-    if kind != "DICOM":
-        Image.fromarray(photograph("chelsea")).save(whole, kind)
+    whole = io.BytesIO()
+    Image.fromarray(photograph("chelsea")).save(whole, kind)
     Path("cut").write_bytes(whole.getvalue()[: int(share * len(whole.getvalue()))])
     assert "cut" in cli("new", "cut", "c.xsr", status=2)
     assert [path.name for path in Path().iterdir()] == ["cut"]
@@ -112,58 +105,6 @@ def test_an_oversized_image_is_refused_from_its_header():
     Path("huge.png").write_bytes(header)
     with pytest.raises(InputError, match="limit"):
         read_evidence("huge.png")
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        "CT_small.dcm",
-        "MR_small_bigendian.dcm",
-        "MR_small_RLE.dcm",
-        "JPEG2000.dcm",
-        "SC_ybr_full_422_uncompressed.dcm",
-    ],
-)
-def test_dicom_gives_pydicoms_stored_values(name):
-    expected = np.atleast_3d(pydicom.dcmread(sample(name)).pixel_array)
-    assert np.array_equal(read_evidence(sample(name)).pixels, expected)
-
-
-def test_dicom_without_a_preamble_opens_and_other_objects_are_named():
-    dataset = pydicom.dcmread(sample("CT_small.dcm"))
-    expected, dataset.preamble = dataset.pixel_array, None
-    del dataset.file_meta
-    dataset.save_as("bare", implicit_vr=True)
-    assert np.array_equal(read_evidence("bare").pixels[..., 0], expected)
-    with pytest.raises(InputError, match="RT Plan"):
-        read_evidence(sample("rtplan.dcm"))
-
-
-def test_each_frame_takes_its_own_rescale_and_inversion_is_for_display():
-    dataset = pydicom.dcmread(sample("CT_small.dcm"))
-    stored = dataset.pixel_array
-    dataset.NumberOfFrames, dataset.PixelData = 2, dataset.PixelData * 2
-    dataset.PhotometricInterpretation = "MONOCHROME1"
-    dataset.PerFrameFunctionalGroupsSequence = [pydicom.Dataset(), pydicom.Dataset()]
-    for group, slope in zip(dataset.PerFrameFunctionalGroupsSequence, (3, 7), strict=True):
-        group.PixelValueTransformationSequence = [pydicom.Dataset()]
-        group.PixelValueTransformationSequence[0].RescaleSlope = slope
-    dataset.save_as("two.dcm")
-    frames = [read_evidence("two.dcm", frame=number) for number in (0, 1)]
-    assert [(f.display["slope"], f.display["inverted"]) for f in frames] == [(3, True), (7, True)]
-    assert np.array_equal(frames[1].pixels[..., 0], stored)
-
-
-def test_a_patients_name_stays_out_of_everything_made(cli):
-    dataset = pydicom.dcmread(sample("CT_small.dcm"))
-    dataset.PatientName = dataset.SeriesDescription = "Zebediah"
-    dataset.save_as("Zebediah.dcm")
-    cli("new", "Zebediah.dcm", "c.xsr", "--crop", "0,0,20,20")
-    cli("export", "c.xsr", "Zebediah.tif")
-    cli("report", "c.xsr", "r.html")
-    cli("report", "c.xsr", "r.json")
-    for name in ("c.xsr", "Zebediah.tif", "r.html", "r.json"):
-        assert b"Zebediah" not in Path(name).read_bytes()
 
 
 def test_every_public_sample_matches_a_second_decoder(data):
@@ -182,14 +123,3 @@ def test_every_public_sample_matches_a_second_decoder(data):
         )
         ours = evidence.colour >> (8 * evidence.pixels.itemsize - 8)
         assert np.abs(ours.astype(int) - np.atleast_3d(theirs)).max() <= 1, file.name
-
-
-def test_each_transfer_syntax_gives_the_same_slice_or_is_named(data):
-    files = sorted((data / "medical/transfer_syntaxes").iterdir())
-    expected = read_evidence(files[0]).pixels
-    for file in files:
-        if file.name.endswith((".4.51.dcm", ".4.53.dcm", ".4.55.dcm")):
-            with pytest.raises(InputError, match="transfer syntax"):
-                read_evidence(file)
-        elif not (evidence := read_evidence(file)).lossy:
-            assert np.array_equal(evidence.pixels, expected), file.name

@@ -11,6 +11,8 @@ Digest = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 MAX_EVIDENCE_PIXELS = 170_000_000
 MAX_VARIANT_SAMPLES = 2_500_000_000
 MAX_FRAMES = 2000
+MAX_STACK_PIXELS = 500_000_000
+"""Over all the tracked frames of a session."""
 
 
 class Levels(Frozen):
@@ -45,6 +47,8 @@ class Display(Frozen):
     """The unit of ``slope * stored + intercept``, such as HU."""
     spacing_mm: tuple[float, float] | None = None
     """Between rows, then between columns."""
+    pixel_aspect: float = Field(1, gt=0)
+    """A pixel's width over its height: 0.5 in a field of an interlaced clip."""
 
 
 class Frame(Frozen):

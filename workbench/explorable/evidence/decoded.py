@@ -1,14 +1,19 @@
 """Evidence once it is decoded."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from pydantic import JsonValue
 
+from explorable.coordinates import covering, rectangle
 from explorable_audit.arrays import Blobs, Pixels, TiledArray
+from explorable_audit.box import Box
 from explorable_audit.errors import InputError
 from explorable_audit.evidence import MAX_EVIDENCE_PIXELS, Display, Frame, Levels
+
+Crop = str | Sequence[float] | None
+"""X, Y, W, H in the upright frame."""
 
 
 def colour_channels(channels: int) -> int:
@@ -41,6 +46,13 @@ class Evidence:
     file_sha256: str | None = None
     facts: dict[str, JsonValue] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    count: int = 1
+    """How many pages its picture file has."""
+
+    @property
+    def pixel_aspect(self) -> float:
+        aspect = self.display.get("pixel_aspect")
+        return aspect if isinstance(aspect, float) else 1.0
 
     @property
     def colour(self) -> Pixels:
@@ -70,6 +82,37 @@ class Evidence:
             file_sha256=self.file_sha256,
             facts=self.facts,
         )
+
+
+def checked(evidence: Evidence) -> Evidence:
+    """``evidence`` with a channel axis, if it is an image that a session can hold."""
+    evidence.pixels = pixels = np.atleast_3d(evidence.pixels)
+    if pixels.ndim != 3 or pixels.shape[2] > 4 or not pixels.size:
+        raise InputError(f"shape {pixels.shape} is not a grey or colour image")
+    if pixels.dtype.kind not in "uif" or (pixels.dtype.kind != "f" and pixels.itemsize > 4):
+        raise InputError(f"its samples are of type {pixels.dtype}")
+    return evidence
+
+
+def crop_box(evidence: Evidence, crop: Crop) -> Box:
+    whole = Box.of(evidence.pixels.shape)
+    return whole if crop is None else covering(rectangle(crop), whole, "the crop")
+
+
+def cut(evidence: Evidence, box: Box) -> Evidence:
+    """A copy of ``box`` of a whole frame."""
+    whole = evidence.pixels
+    dtype = np.float32 if whole.dtype == np.float16 else whole.dtype.newbyteorder("=")
+    pixels = np.array(whole[box.slices], dtype, order="C")
+    if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
+        y, x, _ = np.argwhere(~np.isfinite(pixels))[0]
+        raise InputError(
+            f"the pixel at x={x + box.left}, y={y + box.top} is not a finite number; "
+            "crop it out or replace it"
+        )
+    return replace(
+        evidence, pixels=pixels, full_shape=Box.of(whole.shape).shape, origin=(box.left, box.top)
+    )
 
 
 def levels_of(frames: Sequence[Evidence]) -> Levels:

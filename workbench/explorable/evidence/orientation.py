@@ -20,5 +20,7 @@ def upright(evidence: Evidence, orientation: int) -> Evidence:
         quarters, mirrored, words = _TURNS[orientation]
         turned = np.rot90(evidence.pixels, quarters)
         evidence.pixels = turned[:, ::-1] if mirrored else turned
+        if quarters % 2 and evidence.pixel_aspect != 1:
+            evidence.display["pixel_aspect"] = 1 / evidence.pixel_aspect
         evidence.notes.append(f"{words}, as orientation tag {orientation} asks")
     return evidence

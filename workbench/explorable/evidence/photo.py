@@ -26,7 +26,8 @@ def decode_photo(data: bytes, frame: int | None) -> Evidence:
     require_size(image.height, image.width)
     # A telephone's JPEG may carry a depth or gain map after the photograph.
     kind = "JPEG" if image.format == "MPO" else str(image.format)
-    number = choose_frame(frame, 1 if kind == "JPEG" else getattr(image, "n_frames", 1))
+    count = 1 if kind == "JPEG" else getattr(image, "n_frames", 1)
+    number = choose_frame(frame, count)
     image.seek(number)
     image.load()
     decoder, notes = f"Pillow {PIL.__version__}", []
@@ -42,7 +43,7 @@ def decode_photo(data: bytes, frame: int | None) -> Evidence:
         source = {"1": "one bit a pixel", "P": "palette colour"}.get(image.mode, image.mode)
         notes.append(f"converted from {source} to {'grey' if mode == 'L' else mode}")
     lossy = kind == "JPEG" or (kind == "WEBP" and b"VP8 " in data[:65536])
-    evidence = Evidence(pixels, kind, decoder, lossy=lossy, notes=notes, frame=number)
+    evidence = Evidence(pixels, kind, decoder, lossy=lossy, notes=notes, frame=number, count=count)
     return upright(evidence, image.getexif().get(ExifTags.Base.Orientation, 1))
 
 

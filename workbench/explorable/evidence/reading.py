@@ -1,20 +1,14 @@
 """Opening evidence: recognised by content, hashed, and never written to."""
 
-import hashlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
-
-from explorable.coordinates import covering, rectangle
-from explorable.evidence.decoded import Evidence
+from explorable.evidence.decoded import Crop, Evidence, checked, choose_frame, crop_box, cut
+from explorable.evidence.sniffing import clip_kind, head_of, is_dicom
+from explorable.evidence.source import Footage, decoding
 from explorable.evidence.stack import Frames, Stack, frame_numbers
-from explorable_audit.box import Box
+from explorable.evidence.stills import Folder, Pages
 from explorable_audit.errors import InputError
-from explorable_audit.files import StrPath, reading
-
-Crop = str | Sequence[float] | None
+from explorable_audit.files import StrPath
 
 
 def read_evidence(path: StrPath, *, frame: int | None = None, crop: Crop = None) -> Evidence:
@@ -27,7 +21,9 @@ def read_evidence(path: StrPath, *, frame: int | None = None, crop: Crop = None)
     crop
         X, Y, W, H in the upright image. It is clipped to the image.
     """
-    return read_stack(path, frames=frame, crop=crop).frames[0]
+    frames = read_stack(path, frames=frame, crop=crop).frames
+    with decoding(Path(path)):
+        return frames[choose_frame(None, len(frames))]
 
 
 def read_stack(
@@ -39,65 +35,57 @@ def read_stack(
     fields: bool | None = None,
 ) -> Stack:
     """Decode the frames or slices for a session. See `Session.create`."""
-    from explorable.evidence import dicom
-
     path, wanted = Path(path), frame_numbers(frames)
-    with _decoding(path):
-        if dicom.is_dicom(path):
-            slices = dicom.read_slices(path, wanted, series)
-            return Stack([_cropped(each, crop) for each in slices], "slices")
-        return Stack([_cropped(_picture(path, n), crop) for n in wanted or (None,)], "frames")
+    with decoding(path):
+        if is_dicom(path):
+            from explorable.evidence.dicom import read_slices
 
+            slices = map(checked, read_slices(path, wanted, series))
+            return Stack([cut(each, crop_box(each, crop)) for each in slices], "slices")
+    with open_footage(path, fields=fields) as footage:
+        if wanted is None and footage.count > 1:
+            raise InputError(
+                f"{path} has {footage.count} {footage.unit}, 0 to {footage.count - 1}; choose one "
+                f"or several with --frames, as in --frames 0-{min(footage.count - 1, 11)}"
+            )
+        first, *others = numbers = wanted or [0]
+        footage.require(numbers)
+        reference = footage.frame(first)
+        with decoding(path):
+            box = crop_box(reference, crop)
+            stack = Stack([cut(reference, box)], "frames")
+        if others:
+            from explorable.footage.following import follow
 
-@contextmanager
-def _decoding(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"cannot use {path}: {error}") from error
-    except Exception as error:  # Each codec has errors of its own for a damaged file.
-        if isinstance(error, OSError) and error.errno:
-            with reading(path):
-                raise
-        cause = " ".join(str(error).split()) or type(error).__name__
-        raise InputError(
-            f"cannot decode {path}; it may be cut short or damaged: {cause}"
-        ) from error
-
-
-def _cropped(evidence: Evidence, crop: Crop) -> Evidence:
-    pixels = np.atleast_3d(evidence.pixels)
-    if pixels.ndim != 3 or pixels.shape[2] > 4 or not pixels.size:
-        raise InputError(f"shape {pixels.shape} is not a grey or colour image")
-    if pixels.dtype.kind not in "uif" or (pixels.dtype.kind != "f" and pixels.itemsize > 4):
-        raise InputError(f"its samples are of type {pixels.dtype}")
-    whole = Box.of(pixels.shape)
-    box = whole if crop is None else covering(rectangle(crop), whole, "the crop")
-    dtype = np.float32 if pixels.dtype == np.float16 else pixels.dtype.newbyteorder("=")
-    evidence.pixels = np.array(pixels[box.slices], dtype, order="C")
-    if pixels.dtype.kind == "f" and not np.isfinite(evidence.pixels).all():
-        y, x, _ = np.argwhere(~np.isfinite(evidence.pixels))[0]
-        raise InputError(
-            f"the pixel at x={x + box.left}, y={y + box.top} is not a finite number; "
-            "crop it out or replace it"
+            follow(stack, footage, reference, box, others)
+        head = stack.frames[0]
+        head.sha256, head.size = footage.identity(stack.frames)
+    if head.pixel_aspect != 1:
+        head.warnings.append(
+            f"The pixels are not square: each is {head.pixel_aspect:.3g} times as wide as it is "
+            "high. Coordinates and exports count these pixels, without stretching."
         )
-    evidence.full_shape, evidence.origin = whole.shape, (box.left, box.top)
-    return evidence
+    return stack
 
 
-def _picture(path: Path, frame: int | None) -> Evidence:
-    with path.open("rb") as file:
-        start = file.read(16)
-    if start.startswith((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")):
-        from explorable.evidence.tiff import decode_tiff as decode
-    elif start.startswith((b"\x89PNG", b"\xff\xd8\xff", b"BM")) or start[8:12] == b"WEBP":
-        from explorable.evidence.photo import decode_photo as decode
-    elif not start:
-        raise InputError("it is empty")
-    else:
-        raise InputError("it is not a PNG, JPEG, TIFF, BMP, WebP or DICOM image")
-    data = path.read_bytes()
-    evidence = decode(data, frame)
-    evidence.sha256, evidence.size = hashlib.sha256(data).hexdigest(), len(data)
-    evidence.name = path.name.encode(errors="replace").decode()
-    return evidence
+def open_footage(path: StrPath, *, fields: bool | None = None) -> Footage:
+    """Open a clip, a folder of stills or a picture file, to read its frames in any order.
+
+    Parameters
+    ----------
+    fields
+        Whether to take each field as a frame. By default a clip's own flag decides.
+    """
+    path = Path(path)
+    with decoding(path):
+        if path.is_dir():
+            return Folder(path, bool(fields))
+        if not (kind := clip_kind(head_of(path))):
+            return Pages(path, bool(fields))
+        try:
+            from explorable.evidence.clip import Clip
+        except ImportError:
+            raise InputError(
+                "it is a clip, and reading video needs PyAV: pip install 'explorable[video]'"
+            ) from None
+        return Clip(path, kind, fields)

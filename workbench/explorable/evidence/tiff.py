@@ -37,7 +37,7 @@ def decode_tiff(data: bytes, frame: int | None) -> Evidence:
             )
         pixels = np.moveaxis(page.asarray(), 0, -1) if page.axes == "SYX" else page.asarray()
         decoder = f"tifffile {tifffile.__version__}, imagecodecs {imagecodecs.__version__}"
-        evidence = Evidence(pixels, "TIFF", decoder, lossy=jpeg, frame=number)
+        evidence = Evidence(pixels, "TIFF", decoder, lossy=jpeg, frame=number, count=len(pages))
         evidence.display["inverted"] = page.photometric == PHOTOMETRIC.MINISWHITE
         if page.colormap is not None and page.photometric == PHOTOMETRIC.PALETTE:
             colours = page.colormap.T

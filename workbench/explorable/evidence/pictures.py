@@ -1,0 +1,103 @@
+"""Decoding a clip's packets, and following damage from picture to picture."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import av
+from av.video.frame import PictureType
+
+from explorable.evidence.packets import Packets
+
+REORDER = 17
+"""No picture is shown further than this from its place in the file (H.264 buffers 16)."""
+
+
+@dataclass
+class Picture:
+    place: int
+    frame: av.VideoFrame
+    fault: str | None = None
+
+    @property
+    def stands_alone(self) -> bool:
+        return bool(self.frame.key_frame and self.frame.pict_type == PictureType.I)
+
+
+class Decoding:
+    """The pictures from one key packet on, in the order of display.
+
+    Parameters
+    ----------
+    gappy
+        Whether sound packets may give no picture, as the second of two fields does.
+    """
+
+    def __init__(self, packets: Packets, start: int, *, gappy: bool) -> None:
+        self._packets, self._start, self._gappy = packets, start, gappy
+        self._awaited: set[int] = set()
+        self._ready: deque[Picture] = deque()
+        self.broken: set[int] = set()
+        """Packets known to be damaged, since the last key frame."""
+        self.silent: list[int] = []
+        """The first few packets that gave neither a picture nor an error."""
+
+    def __iter__(self) -> Iterator[Picture]:
+        codec, packets = self._packets.starting(self._start)
+        # With threads, an error is reported late, against another packet.
+        codec.thread_count = 1
+        codec.options = {**codec.options, "err_detect": "crccheck+bitstream+buffer+explode"}
+        for place, packet in packets:
+            # The decoder hands a packet's time on to its picture, so the place travels as that.
+            packet.pts, packet.dts = place, None
+            if packet.is_corrupt:
+                self.broken.add(place)
+            if not self._packets.hidden[place]:
+                self._awaited.add(place)
+            try:
+                self._take(codec.decode(packet))
+            except av.FFmpegError:
+                self.broken.add(place)
+            yield from self._release(REORDER)
+        try:
+            self._take(codec.decode(None))
+        except av.FFmpegError:
+            self.broken |= self._awaited
+        yield from self._release(0)
+
+    def _take(self, frames: list[av.VideoFrame]) -> None:
+        for frame in frames:
+            if frame.pts in self._awaited:
+                self._awaited.remove(frame.pts)
+                self._ready.append(Picture(frame.pts, frame))
+                if frame.is_corrupt:
+                    self.broken.add(frame.pts)
+
+    def _release(self, patience: int) -> Iterator[Picture]:
+        """A B-frame is shown before the picture it builds on, so it waits for news of that one."""
+        while self._ready:
+            picture = self._ready[0]
+            earlier = {place for place in self._awaited if place < picture.place}
+            if earlier and len(self._ready) <= patience:
+                return
+            self._give_up(earlier)
+            yield self._judged(self._ready.popleft())
+
+    def _give_up(self, places: set[int]) -> None:
+        self._awaited -= places
+        for place in sorted(places - self.broken):
+            if place == self._start + 1 + len(self.silent) and self._start not in self.broken:
+                # In an open GOP, the pictures after the first build on ones that were not read.
+                self.silent.append(place)
+            elif not self._gappy:
+                self.broken.add(place)
+
+    def _judged(self, picture: Picture) -> Picture:
+        if picture.place in self.broken:
+            picture.fault = "its data is damaged"
+        elif picture.stands_alone:
+            # Pictures stored after a key frame but shown before it have been judged already.
+            self.broken = {place for place in self.broken if place > picture.place}
+        elif any(place < picture.place for place in self.broken):
+            picture.fault = "it may be predicted from a damaged frame"
+        return picture

@@ -1,0 +1,1 @@
+"""Several frames of one scene: following a region through them, and fusing them."""
