@@ -82,6 +82,15 @@ def _orientation(values: Sequence[Any]) -> Any:
     return cosines if max(map(abs, errors)) < 0.02 else None
 
 
+def _breast_view(values: Sequence[Any]) -> str | None:
+    """The SNOMED CT code of a mammographic view, given that or its older SRT code."""
+    from pydicom.sr.codedict import codes
+    from pydicom.sr.coding import Code
+
+    given = [Code(str(values[0]), scheme, "") for scheme in ("SCT", "SRT")]
+    return next((view.value for view in codes.cid4014.concepts.values() if view in given), None)
+
+
 def _each(keywords: str, rule: Rule) -> dict[str, Rule]:
     return dict.fromkeys(keywords.split(), rule)
 
@@ -112,6 +121,7 @@ _RULES: dict[str, Rule] = {
     "Laterality": _term("R L"),
     "ImageLaterality": _term("R L U B"),
     "ViewPosition": _term("AP PA LL RL RLD LLD RLO LLO CC MLO ML LM LMO XCCL XCCM FB SIO ISO"),
+    "ViewCodeSequence": _breast_view,
     # What its values mean.
     **_each("RescaleSlope RescaleIntercept", _numbers()),
     "RescaleType": _term("HU US OD MGML Z_EFF ED EDW HU_MOD PCT"),

@@ -30,9 +30,12 @@ def facts_of(header: Header, attributes: Attributes) -> Facts:
     # The key is not kept, so a UID made of a date and a serial number cannot be found by trial.
     key = f"{attributes.text('PatientID')}\\{attributes.text('StudyInstanceUID')}"
     for keyword in PSEUDONYMS:
-        found[keyword] = [pseudonym(f"{key}\\{value}") for value in found[keyword][:1]]
+        found[keyword] = [pseudonym(f"{key}\\{keyword}\\{value}") for value in found[keyword][:1]]
     found["SOPClassUID"] = [header.kind]
     found["ReferencedFrameNumber"] = [attributes.frame + 1] * (header.frames > 1)
+    found["ViewCodeSequence"] = [
+        view.get("CodeValue") for view in found["ViewCodeSequence"] if view
+    ]
     if found["RescaleType"] and "RescaleType" not in vetted(found):
         found["RescaleType"] = ["US"]  # Unspecified, which in a CT is not the same as absent.
     if dose_step := attributes.values("DoseGridScaling"):

@@ -100,13 +100,16 @@ class Listing:
     unreadable: dict[Path, str] = field(default_factory=dict, repr=False)
     """The cause for each file that should hold an image. Paths may name the patient."""
 
-    def choose(self, series: str | int | None = None) -> Series:
-        """By key or Series Instance UID. None will do where there is only one."""
+    def require_images(self) -> None:
         if not self.series:
             causes = [*self.others, *dict.fromkeys(self.unreadable.values())] or [
-                "it lists no files"
+                "it has no DICOM files"
             ]
             raise InputError(f"it holds no DICOM image that can be read: {'; '.join(causes[:5])}")
+
+    def choose(self, series: str | int | None = None) -> Series:
+        """By key or Series Instance UID. None will do where there is only one."""
+        self.require_images()
         asked = str(series).strip()
         found = [each for each in self.series if series is None or asked in (each.key, each.uid)]
         if len(found) == 1:
@@ -133,7 +136,8 @@ def list_series(path: StrPath) -> Listing:
                     sorter.add(file, header, alone=file == path)
         except Exception as error:  # One damaged file must not hide the rest of a folder.
             if file == path:
-                raise
+                damaged = InputError("its header is cut short or damaged")
+                raise error if isinstance(error, InputError | OSError) else damaged from None
             cause = "it is missing" if not file.exists() else "it is damaged"
             sorter.listing.unreadable[file] = str(error) if isinstance(error, InputError) else cause
     return sorter.finish()

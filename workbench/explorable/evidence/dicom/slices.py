@@ -123,6 +123,8 @@ def _evidence(header: Header, attributes: Attributes, pixels: Pixels, number: in
         evidence.display = display_of(attributes, facts)
     if spacing := spacing_of(facts):
         evidence.display["spacing_mm"] = spacing
+    if sides := spacing or facts.get("PixelAspectRatio"):
+        evidence.display["pixel_aspect"] = sides[1] / sides[0]
     padded = padding(pixels, facts)
     if padded.any() and not padded.all():
         low, high = pixels[~padded].min().item(), pixels[~padded].max().item()
