@@ -11,7 +11,7 @@ from support import photograph
 av = pytest.importorskip("av")
 from explorable.footage.encoding import write_clip  # noqa: E402
 
-COUNT = 70
+COUNT = 56
 OPEN = {"x264-params": "keyint=12:scenecut=0:bframes=3:b-adapt=0:open-gop=1"}
 CLOSED = {"x264-params": "keyint=12:scenecut=0:bframes=3:b-adapt=0"}
 HEVC = {"x265-params": "keyint=12:scenecut=0:bframes=3:b-adapt=0:open-gop=1"}
@@ -20,7 +20,9 @@ UNEVEN = np.cumsum(np.random.default_rng(0).choice([0.02, 0.04, 0.3], COUNT)).ro
 
 @cache
 def pan():
-    return [photograph("chelsea")[n : n + 48, 100 + 2 * n : 164 + 2 * n] for n in range(COUNT)]
+    scene, random = photograph("chelsea") // 2, np.random.default_rng(0)
+    views = (scene[n : n + 48, 100 + 2 * n : 164 + 2 * n] for n in range(COUNT))
+    return [view + random.integers(0, 16, (48, 64, 1), np.uint8) for view in views]
 
 
 def played(path):
@@ -82,15 +84,17 @@ def test_a_frame_by_seeking_is_the_frame_by_decoding_from_the_start(name, settin
             assert np.array_equal(footage.frame(number).pixels, expected[number][0]), number
 
 
-@pytest.mark.parametrize("name", ["c.mp4", "c.h264", "c.avi", "hevc.mp4"])
+@pytest.mark.parametrize(
+    ("name", "fill"), [("c.mp4", 255), ("c.h264", 0), ("c.avi", 255), ("hevc.mp4", 0)]
+)
 @pytest.mark.parametrize("place", [0, 24, 25, 28])
-def test_a_damaged_clip_yields_its_good_frames_and_names_the_bad(name, place):
+def test_a_damaged_clip_yields_its_good_frames_and_names_the_bad(name, fill, place):
     settings = {"codec": "libx265", "options": HEVC} if "hevc" in name else {"options": OPEN}
     expected = played(write_clip(name, pan(), crf=10, **settings))
     start, size = packets(name)[place]
     data = bytearray(Path(name).read_bytes())
     length = size // 4
-    data[start + size - 2 * length : start + size - length] = b"\xff" * length
+    data[start + size - 2 * length : start + size - length] = bytes([fill]) * length
     Path(name).write_bytes(data)
     found = sound_frames(name)
     assert COUNT - 20 <= len(found) < COUNT

@@ -59,12 +59,8 @@ class Clip(Footage):
                 f"The clip starts with {numbering.skipped} pictures that build on others which it "
                 "lacks. Frame 0 is its first key frame."
             )
-        last = int(packets.dts[-1]) + 1 if packets.format.name == "avi" else len(packets)
-        if packets.declared > last and not packets.hidden.any():
-            self.warnings.append(
-                f"The clip is cut short or damaged: it declares {packets.declared} pictures and "
-                f"holds {len(packets)}."
-            )
+        if packets.incomplete:
+            self.warnings.append("The clip is cut short: it holds less than its header declares.")
 
     def identity(self, frames: Sequence[Evidence]) -> tuple[str, int]:
         return sha256_of(self.path), self.path.stat().st_size

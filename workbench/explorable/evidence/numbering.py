@@ -41,16 +41,9 @@ class Numbering:
         shown = np.flatnonzero(~packets.hidden & (packets.pts >= packets.pts[first]))
         order = shown[np.argsort(packets.pts[shown])]
         self.skipped = int((~packets.hidden).sum()) - len(order)
-        steps = np.ones(len(order), np.int64)
-        if packets.declared > len(packets) and len(order) > 2:
-            # A file cut short may keep a picture and lack the B-frames that come before it.
-            times = packets.pts[order]
-            gaps = np.diff(times)
-            after = times[1:] > packets.dts[-1]
-            steps[1:][after] = np.maximum(np.round(gaps / np.median(gaps)), 1)[after]
         self._numbers = np.full(len(packets), -1)
-        self._numbers[order] = np.cumsum(steps) - 1
-        self.count = int(self._numbers.max()) + 1
+        self._numbers[order] = np.arange(len(order))
+        self.count = len(order)
 
     def start_for(self, number: int) -> int:
         """The key packet from which decoding reaches frame ``number``, and knows it."""

@@ -1,5 +1,7 @@
 """A clip's coded pictures, before any is decoded."""
 
+import os
+import re
 from array import array
 from collections.abc import Iterator
 from contextlib import suppress
@@ -39,24 +41,39 @@ class Packets:
     def _index(self) -> None:
         stream = self._open()
         self.format = stream.container.format
-        self.declared: int = stream.frames
+        declared = stream.frames
         self.tick = stream.time_base or 0
         self.aspect = float(stream.sample_aspect_ratio or 1)
         self.interval = 1 / float(stream.average_rate or stream.guessed_rate or 25)
         self.codec = stream.codec_context.codec
         self.field_order: int = getattr(stream.codec_context, "field_order", 0)
-        rows = array("q")
+        rows, escaped = array("q"), self.codec.canonical_name in ("h264", "hevc")
         for p in self._rest():
             times = (_NONE if time is None else time for time in (p.pts, p.dts))
             rows.extend((*times, p.pos or 0, p.size, p.is_keyframe, p.is_discard))
-        table = np.frombuffer(rows, np.int64).reshape(-1, 6)
+            rows.append(escaped and _has_hole(bytes(p)))
+        table = np.frombuffer(rows, np.int64).reshape(-1, 7)
         if not len(table):
             raise ValueError("it holds no frames")
         self.pts, self.dts, self._where = table[:, 0], table[:, 1], table[:, 2:4]
         self.keys = np.flatnonzero(table[:, 4]) if table[:, 4].any() else np.zeros(1, np.int64)
         self.hidden = table[:, 5] > 0
         """Pictures that an edit list cuts off. They are decoded, since others build on them."""
+        # Zeros in most packets are a recorder's own padding.
+        self.holed = (table[:, 6] > 0) & (table[:, 6].mean() < 0.5)
+        """Packets with a stretch wiped to zero, which decoders read without complaint."""
+        # An AVI file counts the frames that were dropped in recording, and leaves gaps for them.
+        held = int(self.dts[-1]) + 1 if self._kind == "avi" else len(table)
+        edited = self._kind == "mov" and len(stream.index_entries) <= held
+        self.incomplete = (declared > held and not edited) or self._segment_is_cut()
         self.timed = self.format.name not in _UNTIMED and self._in_order()
+
+    def _segment_is_cut(self) -> bool:
+        """Matroska declares no count of frames, but it does declare its length."""
+        self._file.seek(0)
+        segment = re.search(rb"\x18\x53\x80\x67\x01(?!\xff)(.{7})", self._file.read(256), re.DOTALL)
+        size = self._file.seek(0, os.SEEK_END)
+        return bool(segment and segment.end() + int.from_bytes(segment[1]) > size)
 
     def _in_order(self) -> bool:
         """Whether every picture has a time of its own, and the clock never starts again."""
@@ -119,6 +136,12 @@ class Packets:
         assert self._container
         with suppress(av.InvalidDataError):
             yield from (packet for packet in self._container.demux(self._stream) if packet.size)
+
+
+def _has_hole(data: bytes) -> bool:
+    """H.264 and H.265 escape their zeros, so a run of them can only pad the end of a unit."""
+    start = data.find(bytes(8))
+    return start >= 0 and data[start:].lstrip(b"\0")[:1] > b"\x01"
 
 
 def _refuse(*request: object) -> NoReturn:

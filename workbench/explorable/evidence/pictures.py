@@ -46,11 +46,13 @@ class Decoding:
         codec, packets = self._packets.starting(self._start)
         # With threads, an error is reported late, against another packet.
         codec.thread_count = 1
-        codec.options = {**codec.options, "err_detect": "crccheck+bitstream+buffer+explode"}
+        # H.264's decoder flags what it conceals, and its strict mode refuses a sound open GOP.
+        strict = "+explode" * (self._packets.codec.canonical_name != "h264")
+        codec.options = {**codec.options, "err_detect": f"crccheck{strict}"}
         for place, packet in packets:
             # The decoder hands a packet's time on to its picture, so the place travels as that.
             packet.pts, packet.dts = place, None
-            if packet.is_corrupt:
+            if packet.is_corrupt or self._packets.holed[place]:
                 self.broken.add(place)
             if not self._packets.hidden[place]:
                 self._awaited.add(place)
@@ -59,10 +61,15 @@ class Decoding:
             except av.FFmpegError:
                 self.broken.add(place)
             yield from self._release(REORDER)
+        certain = len(self._ready)
         try:
             self._take(codec.decode(None))
         except av.FFmpegError:
             self.broken |= self._awaited
+        if self._packets.incomplete or len(self._packets) - 1 in self.broken:
+            # The decoder held these back for B-frames that may be among what is missing.
+            for picture in list(self._ready)[certain:]:
+                picture.fault = "the clip is cut short here, so its number is uncertain"
         yield from self._release(0)
 
     def _take(self, frames: list[av.VideoFrame]) -> None:
