@@ -23,10 +23,22 @@ PARAMETERS = {
     "periodicity": {"directions": "0,90", "periods": "1,1.5"},
     "scribble": {"points": "21,19 30,26", "colour": "10,20,30"},
     "brightness": {"points": "22,20 29,25", "shape": "ellipse", "amount": -0.4},
+    "insert": {"at": "26,23", "diameter_mm": 3, "contrast": -40, "pixel_mm": "1,0.8", "aspect": 2},
+    "remove": {"at": "26,23", "diameter_mm": 4, "pixel_mm": 1},
+    "average": {"value": 120},
     "alternatives": {"count": 2},
     "adopt": {"variant": "other"},
 }
-BRING_CONTENT = {"imprint", "shift", "patches", "histogram", "import", "scribble"}
+BRING_CONTENT = {
+    "imprint",
+    "shift",
+    "patches",
+    "histogram",
+    "import",
+    "scribble",
+    "insert",
+    "remove",
+}
 every_tool = pytest.mark.parametrize("name", TOOLS)
 
 

@@ -1,0 +1,125 @@
+"""Real CT slices, places in them, and lesions inserted there before the camera reduces them.
+
+Lesions are drawn here by supersampling, and not by the code that fits them.
+"""
+
+import csv
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from scipy import ndimage
+
+from explorable.benchmark.bench import Bench
+from explorable.camera import Camera, operator_for
+from explorable.evidence import read_evidence
+from explorable.tools.selection import Point
+from explorable.verdicts.medical.slices import Array, Slice
+from explorable_audit.box import Box
+
+SCORED = {
+    "ct_test": "medical/ct_test/*.png",
+    "ct_series": "medical/ct_series/*",
+    "ct_phantom": "medical/ct_phantom/*",
+}
+TRAINING = {"train": "train/ct/*.png"}
+TISSUES = {"lung": (-950, -500), "soft tissue": (-20, 200)}
+"""The range of the mean over a centimetre, in HU."""
+_PNG_OFFSET = 1024
+_TRAINING_MM = 0.9
+"""The training slices come without their spacing, so they are given a typical one."""
+_SAMPLES = 4
+
+
+@dataclass(frozen=True)
+class Scan:
+    """One slice at the scanner's resolution, which stands for the truth."""
+
+    source: str
+    values: Array
+    pixel: float
+    floor: float
+    camera: Camera
+
+    @cached_property
+    def sites(self) -> dict[str, Array]:
+        """For each tissue, x and y in millimetres of every pixel in it."""
+        side = round(10 / self.pixel)
+        mean = ndimage.uniform_filter(self.values, side)
+        if self.source == "ct_phantom":
+            # Its only even material is in the inserts, all near the middle.
+            solid = ndimage.binary_erosion(
+                (self.values > 0) & (self.values < 200), iterations=side // 2
+            )
+            masks = {"phantom": solid}
+        else:
+            body = ndimage.binary_fill_holes(mean > -400)
+            masks = {
+                name: ndimage.minimum_filter(body & (mean > low) & (mean < high), side // 2)
+                for name, (low, high) in TISSUES.items()
+            }
+        found = {name: np.argwhere(mask)[:, ::-1] * self.pixel for name, mask in masks.items()}
+        return {name: places for name, places in found.items() if len(places) > 500}
+
+    def site(self, tissue: str, random: np.random.Generator) -> Point:
+        x, y = random.choice(self.sites[tissue]) + random.random(2) * self.pixel
+        return float(x), float(y)
+
+    def lesion(
+        self, centre: Point, diameter: float, random: np.random.Generator | None = None
+    ) -> Array:
+        """A disc of contrast 1; with ``random``, an oval, lobed and blurred one of the same area."""
+        x, y = (int(place / self.pixel) for place in centre)
+        box = Box(y, x, y, x).grown(int(diameter / self.pixel) + 6, Box.of(self.values.shape))
+        fine = box.finer(_SAMPLES)
+        across = (np.arange(fine.left, fine.right) + 0.5) * self.pixel / _SAMPLES - centre[0]
+        down = (np.arange(fine.top, fine.bottom) + 0.5) * self.pixel / _SAMPLES - centre[1]
+        places, radius, blur = across + 1j * down[:, None], np.array(diameter / 2), 0.0
+        if random:
+            places = places * np.exp(2j * np.pi * random.random())
+            aspect, lobes = random.uniform(1, 1.5) ** 0.5, random.uniform(0, 0.1)
+            places = places.real / aspect + 1j * places.imag * aspect
+            waves = np.cos(random.integers(3, 6) * np.angle(places) + random.uniform(0, 7))
+            radius = radius * (1 + lobes * waves) / (1 + lobes**2 / 2) ** 0.5
+            blur = random.uniform(0, 0.8)
+        rows, columns = box.shape
+        inside = (np.abs(places) < radius).reshape(rows, _SAMPLES, columns, _SAMPLES).mean((1, 3))
+        lesion = np.zeros_like(self.values)
+        lesion[box.slices] = ndimage.gaussian_filter(inside, blur)
+        return lesion
+
+    def reduced(self, added: Array | float = 0) -> Slice:
+        scale = self.camera.scale
+        truth = torch.from_numpy(np.maximum(self.values + added, self.floor))
+        operator = operator_for(self.camera, Box.of(self.values.shape).coarser(scale).shape)
+        values = operator.forward(truth).round().clamp(min=self.floor).numpy()
+        spacing = (self.pixel * scale, self.pixel * scale)
+        return Slice(values, self.camera, spacing, limits=(self.floor, np.inf), unit="HU")
+
+    def click(self, centre: Point, diameter: float, random: np.random.Generator) -> Point:
+        """Off the middle by up to half an evidence pixel, or a fifth of the diameter if that is more."""
+        most = max(self.pixel * self.camera.scale / 2, diameter / 5)
+        miss = most * random.random() ** 0.5 * np.exp(2j * np.pi * random.random())
+        return centre[0] + miss.real, centre[1] + miss.imag
+
+
+def scans(bench: Bench, sources: dict[str, str], camera: Camera) -> Iterator[Scan]:
+    for source, pattern in sources.items():
+        for file in bench.files(pattern):
+            evidence = read_evidence(file)
+            display, stored = (
+                evidence.record({}).display,
+                evidence.pixels[..., 0].astype(np.float64),
+            )
+            if display.spacing_mm:
+                values = display.slope * stored + display.intercept
+                yield Scan(source, values, display.spacing_mm[0], display.intercept, camera)
+                continue
+            pixel = _TRAINING_MM
+            if sources is not TRAINING:
+                with file.with_name("spacing.csv").open(newline="") as table:
+                    rows = {row["file"]: row for row in csv.DictReader(table)}
+                pixel = float(rows[file.name]["row_spacing_mm"])
+            yield Scan(source, stored - _PNG_OFFSET, pixel, -_PNG_OFFSET, camera)

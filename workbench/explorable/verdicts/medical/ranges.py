@@ -1,0 +1,83 @@
+"""Measurements, each with a range that holds the truth nine times in ten."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import torch
+from scipy import ndimage
+from torch import Tensor
+from torch.nn import functional as F
+
+from explorable.verdicts.medical.outlining import Outlines
+from explorable.verdicts.medical.slices import Array, Slice
+from explorable_audit.box import Box
+
+Quantity = Literal["diameter", "area", "mean"]
+LEVEL = 0.1
+_NORMAL = 1.645
+_WIDENING = {"diameter": 1.0, "mean": 1.0}
+_SHAPE_ERROR = 0.005
+_UNSEEN = 1.0
+_THINNED = 96
+
+
+@dataclass(frozen=True)
+class Range:
+    value: float
+    low: float
+    high: float
+
+
+def values_of(quantity: Quantity, found: Outlines) -> tuple[Range, Array]:
+    """The range of a finding's ``quantity``, and its value in the first so many outlines."""
+    if quantity == "mean":
+        means, unseen = _means(found)
+        return _range(means, _WIDENING["mean"], unseen), means
+    diameters = found.outlines[:, 2]
+    logs = _range(np.log(diameters), _WIDENING["diameter"], _NORMAL * _SHAPE_ERROR)
+    ends = np.exp([logs.value, logs.low, logs.high])
+    if quantity == "area":
+        ends, diameters = np.pi / 4 * ends**2, np.pi / 4 * diameters**2
+    return Range(*ends.tolist()), diameters
+
+
+def region_mean(slice: Slice, box: Box, mask: Tensor) -> Range:
+    """The mean under ``mask``, which is given in the output pixels of ``box``."""
+    values = torch.from_numpy(slice.values[box.slices])
+    value = float((_enlarged(slice, box, values[None]) * mask).sum() / mask.sum())
+    unseen = _unseen(slice, box, mask, values.numpy())
+    return Range(value, value - unseen, value + unseen)
+
+
+def _range(values: Array, widening: float, further: float) -> Range:
+    low, value, high = np.quantile(values, [LEVEL / 2, 0.5, 1 - LEVEL / 2]).tolist()
+    below, above = np.hypot(widening * np.array([value - low, high - value]), further).tolist()
+    return Range(value, value - below, value + above)
+
+
+def _means(found: Outlines) -> tuple[Array, float]:
+    slice, box = found.clutter.window.slice, found.clutter.window.box
+    count = min(2 * _THINNED, max(2**23 // box.finer(slice.camera.scale).area, 16))
+    outlines, contrasts = found.outlines[:count], torch.from_numpy(found.contrasts[:count])
+    lesions = slice.drawn(outlines, box) * contrasts.float()[:, None, None]
+    masks = slice.drawn(outlines * [1, 1, 1, 1, 1, 0], box)
+    rest = torch.from_numpy(slice.values[box.slices]).float() - slice.operator(box).forward(lesions)
+    means = ((_enlarged(slice, box, rest) + lesions) * masks).sum((1, 2)) / masks.sum((1, 2))
+    return means.double().numpy(), _unseen(slice, box, masks[0], rest.mean(0).double().numpy())
+
+
+def _enlarged(slice: Slice, box: Box, values: Tensor) -> Tensor:
+    smooth = F.interpolate(values[:, None], None, slice.camera.scale, "bicubic")[:, 0]
+    return slice.operator(box).project(smooth, values)
+
+
+def _unseen(slice: Slice, box: Box, mask: Tensor, values: Array) -> float:
+    """How far detail that the camera cannot see moves the mean under ``mask``, nine times in ten.
+
+    That detail is taken to be as strong as the finest that the evidence shows at the same place.
+    """
+    scale = slice.camera.scale
+    exposed = F.avg_pool2d(slice.operator(box).null(mask[None]).square(), scale)[0].numpy()
+    detail = ndimage.gaussian_filter(ndimage.laplace(values) ** 2, 0.7) + slice.step**2
+    return _UNSEEN * float(np.sqrt((exposed * detail).sum())) * scale**2 / float(mask.sum())
