@@ -5,18 +5,22 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from explorable_audit.arrays import TiledArray
+from explorable_audit.arrays import Pixels, TiledArray
 from explorable_audit.box import Box
-from explorable_audit.camera import CameraRecord
+from explorable_audit.camera import MAX_KSPACE_SIDE, CameraRecord
+from explorable_audit.errors import DamagedError
 from explorable_audit.evidence import Levels
 from explorable_audit.records import Consistency
 
 Floats = NDArray[np.float64]
 _BLOCK = 48
+_STRIP = 256
 
 
 def downsample(image: TiledArray, camera: CameraRecord, box: Box) -> Floats:
     """What the camera makes of ``image`` in the evidence pixels ``box``, as (channels, h, w)."""
+    if not camera.local:
+        return _truncate(image, camera)[:, *box.slices]
     scale, taps = camera.scale, camera.kernel.shape
     rows = _reads(box.top, box.bottom, scale, camera.offset[0], taps[0], image.shape[0])
     columns = _reads(box.left, box.right, scale, camera.offset[1], taps[1], image.shape[1])
@@ -48,6 +52,28 @@ def _sliding(taps: tuple[float, ...], scale: int, count: int) -> Floats:
     return matrix
 
 
+def _truncate(image: TiledArray, camera: CameraRecord) -> Floats:
+    """All of the evidence under a k-space camera, a strip of the image at a time."""
+    height, width, _ = image.shape
+    if max(height, width) > MAX_KSPACE_SIDE * camera.scale:
+        raise DamagedError("it declares an oversized shape for a k-space camera")
+    strips = (Box(top, 0, top + _STRIP, width) & image.box for top in range(0, height, _STRIP))
+    narrow = [_low_pass(image.read(strip).transpose(2, 0, 1), camera) for strip in strips]
+    return _low_pass(np.concatenate(narrow, 1).swapaxes(1, 2), camera).swapaxes(1, 2)
+
+
+def _low_pass(lines: Pixels, camera: CameraRecord) -> Floats:
+    """Fourier truncation along the last axis."""
+    scale, wanted = camera.scale, lines.shape[-1] // camera.scale
+    if camera.boundary == "symmetric":
+        lines = np.concatenate([lines, lines[..., ::-1]], -1)
+    length = lines.shape[-1]
+    kept = np.fft.rfft(lines.astype(np.float64))[..., : length // scale // 2 + 1]
+    to_centres = np.exp(1j * np.pi * (scale - 1) / length * np.arange(kept.shape[-1]))
+    # The inverse counts the last frequency of an even length once, and the others twice.
+    return np.fft.irfft(kept * to_centres, length // scale)[..., :wanted] / scale
+
+
 @dataclass(frozen=True)
 class Checker:
     """The test that every variant of one frame has to pass."""
@@ -60,7 +86,7 @@ class Checker:
     def errors(self, image: TiledArray, box: Box) -> Floats:
         """Downsampled and clipped ``image`` minus the evidence, in grey levels, (h, w, channels)."""
         out = np.empty((*box.shape, image.shape[2]))
-        for part in box.parts(_BLOCK):
+        for part in box.parts(self._block):
             out[part.within(box)] = downsample(image, self.camera, part).transpose(1, 2, 0)
         if self.levels.limits:
             out.clip(*self.levels.limits, out=out)
@@ -89,8 +115,12 @@ class Checker:
             return self.whole(image)
         return self._consistency(differing, max(worst, before.worst))
 
+    @property
+    def _block(self) -> int:
+        return _BLOCK if self.camera.local else MAX_KSPACE_SIDE
+
     def _count(self, image: TiledArray, box: Box) -> tuple[int, float]:
-        parts = [self.judge(self.errors(image, part)) for part in box.parts(8 * _BLOCK)]
+        parts = [self.judge(self.errors(image, part)) for part in box.parts(8 * self._block)]
         return sum(part.differing for part in parts), max(part.worst for part in parts)
 
     def _consistency(self, differing: int, worst: float) -> Consistency:

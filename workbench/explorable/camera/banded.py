@@ -18,19 +18,22 @@ class Banded:
     """
 
     def __init__(self, matrix: Any) -> None:
-        matrix = sparse.csr_array(matrix)
         self.rows: int = matrix.shape[0]
-        short = min(matrix.shape)
-        step = self.rows if short <= _DENSE else _BLOCK * (self.rows // short)
         self._spans: list[tuple[slice, slice]] = []
         self._blocks: list[Tensor] = []
+        self._cast: dict[tuple[torch.dtype, torch.device], list[Tensor]] = {}
+        if isinstance(matrix, np.ndarray) and np.count_nonzero(matrix) > matrix.size / 3:
+            self._spans, self._blocks = [(slice(None), slice(None))], [torch.tensor(matrix)]
+            return
+        matrix = sparse.csr_array(matrix)
+        short = min(matrix.shape)
+        step = self.rows if short <= _DENSE else _BLOCK * (self.rows // short)
         for start in range(0, self.rows, step):
             part = matrix[start : start + step]
             used = part.indices if part.nnz else np.zeros(1, int)
             columns = slice(int(used.min()), int(used.max()) + 1)
             self._spans.append((slice(start, start + step), columns))
             self._blocks.append(torch.from_numpy(part[:, columns].toarray()))
-        self._cast: dict[tuple[torch.dtype, torch.device], list[Tensor]] = {}
 
     def _like(self, image: Tensor) -> list[Tensor]:
         key = (image.dtype, image.device)

@@ -1,21 +1,27 @@
 """Inverses of G = H H^T, the one hard part of the CEM. Tensors are (N, height, width)."""
 
+import math
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 import torch
-from scipy import fft, sparse
+from scipy import fft, linalg, sparse
 from scipy.sparse.linalg import splu
 from torch import Tensor
 
+from explorable.camera.axes import terms
 from explorable.camera.banded import Banded
 from explorable_audit.camera import CameraRecord
+
+Map = Callable[[Tensor], Tensor]
 
 _WORST_CONDITION = 1e7
 """Beyond this G is regularised. A Gaussian of 0.75 evidence pixels has about 2e4."""
 _MAX_STEPS = 2000
+_MAX_FACTOR = 6_000_000
+"""The most numbers in a Cholesky factor: about 90x90 evidence pixels under a small kernel."""
 
 
 class Gram(Protocol):
@@ -23,28 +29,57 @@ class Gram(Protocol):
     def benign(self) -> bool:
         """Whether G is conditioned well enough to be inverted in float32."""
 
+    @property
+    def peak(self) -> float:
+        """About the largest eigenvalue of G."""
+
     def solve(self, samples: Tensor) -> Tensor:
         """G^-1 y."""
 
     def damped(self, samples: Tensor, damping: float) -> Tensor:
-        """A symmetric approximation of (G + damping)^-1 y that never overshoots it."""
+        """(G + damping)^-1 y."""
+
+    def preconditioned(self, samples: Tensor, damping: float) -> Tensor:
+        """A quick, symmetric approximation of `damped` that never overshoots it."""
+
+
+def conjugate_gradients(apply: Map, precondition: Map, samples: Tensor, goal: float, steps: int = _MAX_STEPS) -> Tensor:
+    """The solution of ``apply(x) = samples`` for each plane, with no residual above ``goal``."""
+
+    def dot(a: Tensor, b: Tensor) -> Tensor:
+        return (a * b).sum((1, 2), keepdim=True)
+
+    residual, tiny = samples.clone(), torch.finfo(samples.dtype).tiny
+    solution, direction = torch.zeros_like(residual), torch.zeros_like(residual)
+    previous = torch.ones_like(residual[:, :1, :1])
+    for _ in range(steps):
+        if residual.abs().max() <= goal:
+            break
+        filtered = precondition(residual)
+        current = dot(residual, filtered)
+        direction = torch.addcmul(filtered, current / (previous + tiny), direction)
+        mapped = apply(direction)
+        step = current / (dot(direction, mapped) + tiny)
+        solution.addcmul_(step, direction)
+        residual.addcmul_(step, mapped, value=-1)
+        previous = current
+    return solution
 
 
 class SeparableGram:
     """G for a separable kernel: the Kronecker product of one small matrix for each axis."""
 
     def __init__(self, vertical: Any, horizontal: Any) -> None:
-        self._axes = [sparse.csc_array(axis @ axis.T) for axis in (vertical, horizontal)]
+        self._axes = [axis @ axis.T for axis in (vertical, horizontal)]
 
     @cached_property
     def _inverses(self) -> tuple[list[Banded], float]:
         inverses, condition = [], 1.0
         for gram in self._axes:
-            size, norm = gram.shape[0], sparse.linalg.norm(gram, 1)
-            floor = sparse.eye_array(size, format="csc") * norm
-            inverse = splu(gram + 1e-15 * floor).solve(np.eye(size))
+            norm = float(abs(gram).sum(0).max())
+            inverse = _inverse(gram, 1e-15 * norm)
             if np.linalg.norm(inverse, 1) * norm > _WORST_CONDITION**0.5:
-                inverse = splu(gram + _WORST_CONDITION**-0.5 * floor).solve(np.eye(size))
+                inverse = _inverse(gram, _WORST_CONDITION**-0.5 * norm)
             condition *= np.linalg.norm(inverse, 1) * norm
             # The inverse of a banded matrix decays exponentially away from its diagonal.
             inverse[np.abs(inverse) < 1e-15 * inverse.max()] = 0
@@ -54,13 +89,18 @@ class SeparableGram:
     @cached_property
     def _spectrum(self) -> tuple[Tensor, Tensor, Tensor]:
         (down, left), (across, right) = (
-            torch.linalg.eigh(torch.from_numpy(gram.toarray())) for gram in self._axes
+            torch.linalg.eigh(torch.from_numpy(_dense(gram)))
+            for gram in self._axes
         )
-        return left, torch.outer(down, across), right
+        return left, torch.outer(down.clamp(min=0), across.clamp(min=0)), right
 
     @property
     def benign(self) -> bool:
         return self._inverses[1] < 30
+
+    @cached_property
+    def peak(self) -> float:
+        return math.prod(float(np.linalg.eigvalsh(_dense(gram))[-1]) for gram in self._axes)
 
     def solve(self, samples: Tensor) -> Tensor:
         vertical, horizontal = self._inverses[0]
@@ -71,23 +111,46 @@ class SeparableGram:
         left, values, right = (part.to(samples) for part in self._spectrum)
         return left @ (left.T @ samples @ right / (values + damping)) @ right.T
 
+    preconditioned = damped
+
+
+def _dense(matrix: Any) -> Any:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
+
+
+def _inverse(gram: Any, ridge: float) -> Any:
+    size = gram.shape[0]
+    if not sparse.issparse(gram):
+        return np.linalg.inv(gram + ridge * np.eye(size))
+    return splu(sparse.csc_array(gram + ridge * sparse.eye_array(size))).solve(np.eye(size))
+
 
 class FourierGram:
     """G for any kernel: conjugate gradients, preconditioned by the paper's filter k (Eq. 8).
 
     That filter inverts G away from the borders, so the iterations only have the borders to mend.
+    The window of an edit is solved for at every step, and is small enough to be factored instead.
     """
 
     benign = False
 
-    def __init__(
-        self, camera: CameraRecord, shape: tuple[int, int], apply: Callable[[Tensor], Tensor]
-    ) -> None:
-        self._apply, self._shape, scale = apply, shape, camera.scale
-        rows, columns = self._padded = [fft.next_fast_len(n + 2 * camera.reach + 1) for n in shape]
-        power = np.abs(fft.fft2(camera.kernel, (rows * scale, columns * scale))) ** 2
-        aliased = power.reshape(scale, rows, scale, columns).mean((0, 2))
-        self._power = torch.from_numpy(aliased[:, : columns // 2 + 1].copy())
+    def __init__(self, camera: CameraRecord, shape: tuple[int, int], apply: Map) -> None:
+        self._camera, self._apply, self._shape, scale = camera, apply, shape, camera.scale
+        rows, columns = self._padded = [
+            fft.next_fast_len(n + 2 * camera.reach + 1, real=True) for n in shape
+        ]
+        kernel = camera.kernel
+        # G's own kernel is the autocorrelation at whole evidence pixels.
+        cells = [-(-2 * taps // scale) for taps in kernel.shape]
+        power = np.abs(fft.rfft2(kernel, [n * scale for n in cells])) ** 2
+        lags = fft.irfft2(power, [n * scale for n in cells])[::scale, ::scale]
+        wrapped = np.zeros((rows, columns))
+        down, across = (np.rint(fft.fftfreq(n) * n).astype(int) for n in cells)
+        np.add.at(wrapped, (down[:, None] % rows, across % columns), lags)
+        self._power = torch.from_numpy(fft.rfft2(wrapped).real.clip(0))
+        self.peak = float(self._power.max())
+        floor = self.peak / _WORST_CONDITION
+        self._ridge = floor if self._power.min() < floor else 0.0
         self._gains: dict[float, float] = {}
 
     def _filter(self, samples: Tensor, damping: float) -> Tensor:
@@ -95,35 +158,65 @@ class FourierGram:
         out: Tensor = torch.fft.irfft2(spectrum, self._padded)
         return out[:, : self._shape[0], : self._shape[1]]
 
-    def solve(self, samples: Tensor) -> Tensor:
-        def dot(a: Tensor, b: Tensor) -> Tensor:
-            return (a * b).sum((1, 2), keepdim=True)
+    def _iterate(self, samples: Tensor, ridge: float, accuracy: float) -> Tensor:
+        return conjugate_gradients(
+            lambda u: self._apply(u).add_(u, alpha=ridge),
+            lambda u: self._filter(u, max(ridge, 1e-4 * self.peak)),
+            samples,
+            accuracy * float(samples.abs().max()),
+        )
 
-        peak, tiny = float(self._power.max()), torch.finfo(torch.float64).tiny
-        ridge = peak / _WORST_CONDITION if self._power.min() < peak / _WORST_CONDITION else 0.0
-        residual = samples.to(torch.float64, copy=True)
-        goal = residual.abs().max() * (1e-11 if samples.dtype == torch.float64 else 1e-4)
-        solution, direction = torch.zeros_like(residual), torch.zeros_like(residual)
-        previous = torch.ones_like(residual[:, :1, :1])
-        for _ in range(_MAX_STEPS):
-            if residual.abs().max() <= goal:
-                break
-            filtered = self._filter(residual, 1e-4 * peak)
-            current = dot(residual, filtered)
-            direction = filtered + current / (previous + tiny) * direction
-            mapped = self._apply(direction) + ridge * direction
-            step = current / (dot(direction, mapped) + tiny)
-            solution += step * direction
-            residual -= step * mapped
-            previous = current
-        return solution.to(samples.dtype)
+    @cached_property
+    def _factor(self) -> Any:
+        """The banded Cholesky factor of G, with the shorter axis running fastest, if it is small."""
+        long, short = sorted(self._shape, reverse=True)
+        overlap = -(-max(self._camera.kernel.shape) // self._camera.scale) + 1
+        if long * short * min((overlap + 1) * short, long * short) > _MAX_FACTOR:
+            return None
+        pairs = [pair[:: -1 if self._turned else 1] for pair in terms(self._camera, self._shape)]
+        slow, fast = (_overlaps([pair[n].matrix for pair in pairs], overlap) for n in (0, 1))
+        entries = np.tensordot(slow[:, overlap:], fast, (0, 0))
+        band = np.zeros((overlap * (short + 1) + 1, long, short))
+        for down, across in np.ndindex(overlap + 1, 2 * overlap + 1):
+            if (diagonal := down * short + across - overlap) >= 0:
+                band[diagonal] += entries[down, :, across]
+        band[0] += self._ridge + 1e-15 * self.peak
+        return linalg.cholesky_banded(band.reshape(len(band), -1)[: long * short], lower=True)
+
+    @property
+    def _turned(self) -> bool:
+        return self._shape[0] < self._shape[1]
+
+    def solve(self, samples: Tensor) -> Tensor:
+        if self._factor is None:
+            accuracy = 1e-11 if samples.dtype == torch.float64 else 1e-4
+            return self._iterate(samples.double(), self._ridge, accuracy).to(samples.dtype)
+        planes = samples.mT if self._turned else samples
+        columns = planes.flatten(1).double().cpu().numpy().T
+        solved = linalg.cho_solve_banded((self._factor, True), columns, check_finite=False)
+        out = torch.from_numpy(solved.T).to(samples).reshape(planes.shape)
+        return out.mT if self._turned else out
 
     def damped(self, samples: Tensor, damping: float) -> Tensor:
+        return self._iterate(samples, damping, 3e-3)
+
+    def preconditioned(self, samples: Tensor, damping: float) -> Tensor:
         if damping not in self._gains:
-            # The filter overshoots at the borders; power iteration finds by how much.
-            probe = torch.randn(1, *self._shape, generator=torch.Generator().manual_seed(0))
-            for _ in range(20):
-                probe = probe / probe.norm()
-                probe = self._filter(self._apply(probe) + damping * probe, damping)
-            self._gains[damping] = 1 / (1.05 * float(probe.norm()))
+            self._gains[damping] = 1 / (1.05 * self._overshoot(damping))
         return self._filter(samples, damping) * self._gains[damping]
+
+    def _overshoot(self, damping: float) -> float:
+        """The filter overshoots at the borders; power iteration finds by how much."""
+        probe = torch.randn(1, *self._shape, generator=torch.Generator().manual_seed(0))
+        for _ in range(12):
+            probe = probe / probe.norm()
+            probe = self._filter(self._apply(probe) + damping * probe, damping)
+        return float(probe.norm())
+
+
+def _overlaps(matrices: list[Any], furthest: int) -> Any:
+    """Row i of each matrix times row i + lag of each, as (pairs, lags from -furthest, i)."""
+    rows = np.stack([matrix.toarray() for matrix in matrices], 1)
+    padded = np.pad(rows, ((furthest, furthest), (0, 0), (0, 0))).swapaxes(1, 2)
+    products = [rows @ padded[lag : lag + len(rows)] for lag in range(2 * furthest + 1)]
+    return np.reshape(products, (len(products), len(rows), -1)).transpose(2, 0, 1)

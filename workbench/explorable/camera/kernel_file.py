@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from explorable.camera.choices import CHOICES
 from explorable.evidence import read_evidence
 from explorable_audit.errors import InputError
 from explorable_audit.files import reading
@@ -15,9 +16,8 @@ from explorable_audit.files import reading
 
 def read_kernel(path: Path) -> NDArray[np.float64]:
     if not path.is_file():
-        raise InputError(
-            f"the kernel {path} is not a file, bicubic, box, bilinear, lanczos or gaussian:SIGMA"
-        )
+        names = ", ".join(choice.syntax for choice in CHOICES)
+        raise InputError(f"the kernel {path} is not a file, or one of {names}")
     if path.stat().st_size > 1 << 24:
         raise InputError(f"{path} is too large to be a kernel")
     suffix = path.suffix.lower()

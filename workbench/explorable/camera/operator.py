@@ -5,17 +5,17 @@ References
 Y. Bahat and T. Michaeli, "Explorable Super Resolution", CVPR 2020, section 2.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cached_property, lru_cache
 from typing import Any
 
-import numpy as np
 import torch
-from scipy import sparse
 from torch import Tensor
 
-from explorable.camera.banded import Banded
+from explorable.camera.axes import Axis, factors, terms
 from explorable.camera.gram import FourierGram, Gram, SeparableGram
+from explorable.camera.spectral import Spectral
+from explorable_audit.box import Box
 from explorable_audit.camera import CameraRecord
 
 Map = Callable[[Tensor], Tensor]
@@ -24,8 +24,7 @@ Map = Callable[[Tensor], Tensor]
 class Operator:
     """H for one camera and one size of evidence. Tensors are (..., height, width).
 
-    Every method is differentiable, and keeps its argument's type and device. H is held as a sum of
-    separable terms, so a separable kernel is the case of one term.
+    Every method is differentiable, and keeps its argument's type and device.
 
     Examples
     --------
@@ -37,18 +36,26 @@ class Operator:
     True
     """
 
-    def __init__(self, camera: CameraRecord, shape: tuple[int, int]) -> None:
-        self.camera, self.shape = camera, shape
-        self._terms = [
-            [_Axis.of(taps, camera.scale, offset, n) for taps, offset, n in axes]
-            for axes in (zip(f, camera.offset, shape, strict=True) for f in _factors(camera))
-        ]
+    def __init__(
+        self, camera: CameraRecord, shape: tuple[int, int], part: Box | None = None
+    ) -> None:
+        """With ``part``, images cover only that box, and are zero elsewhere (k-space only)."""
+        self.camera, self.shape, self.part = camera, shape, part
+        self.axes: list[Axis] | None = None
+        """The vertical and the horizontal factor of H, if it is separable."""
+        if camera.taps and len(factors(camera)) > 1:
+            self._spectral = Spectral(camera, shape)
+            return
+        (self.axes,) = terms(camera, shape)
+        if part:
+            spans = zip(self.axes, part.finer(camera.scale).slices, strict=True)
+            self.axes = [Axis(axis.matrix[:, span]) for axis, span in spans]
 
     @cached_property
     def gram(self) -> Gram:
         """Inverses of H H^T."""
-        if len(self._terms) == 1:
-            return SeparableGram(*(axis.matrix for axis in self._terms[0]))
+        if self.axes:
+            return SeparableGram(*(axis.matrix for axis in self.axes))
         return FourierGram(self.camera, self.shape, lambda u: self._down(self._up(u)))
 
     def forward(self, image: Tensor) -> Tensor:
@@ -75,10 +82,14 @@ class Operator:
         return image
 
     def _down(self, image: Tensor) -> Tensor:
-        return _total(x.down.horizontal(y.down.vertical(image)) for y, x in self._terms)
+        if not self.axes:
+            return self._spectral.down(image)
+        return self.axes[1].down.horizontal(self.axes[0].down.vertical(image))
 
     def _up(self, samples: Tensor) -> Tensor:
-        return _total(x.up.horizontal(y.up.vertical(samples)) for y, x in self._terms)
+        if not self.axes:
+            return self._spectral.up(samples)
+        return self.axes[1].up.horizontal(self.axes[0].up.vertical(samples))
 
     def _lift(self, samples: Tensor) -> Tensor:
         return self._up(self.gram.solve(samples))
@@ -92,40 +103,6 @@ class Operator:
 def operator_for(camera: CameraRecord, shape: tuple[int, int]) -> Operator:
     """The operator of ``camera`` for evidence of ``shape`` (height, width)."""
     return Operator(camera, shape)
-
-
-class _Axis:
-    """Filtering and subsampling along one axis, with the mirrored border folded in."""
-
-    def __init__(self, taps: tuple[float, ...], scale: int, offset: int, samples: int) -> None:
-        length = samples * scale
-        rows = np.repeat(np.arange(samples), len(taps))
-        reads = (rows * scale + offset + np.tile(np.arange(len(taps)), samples)) % (2 * length)
-        columns = np.minimum(reads, 2 * length - 1 - reads)
-        self.matrix = sparse.csr_array(
-            (np.tile(taps, samples), (rows, columns)), shape=(samples, length)
-        )
-        self.down, self.up = Banded(self.matrix), Banded(self.matrix.T)
-
-    @staticmethod
-    @lru_cache(maxsize=1024)
-    def of(taps: tuple[float, ...], scale: int, offset: int, samples: int) -> "_Axis":
-        return _Axis(taps, scale, offset, samples)
-
-
-def _factors(camera: CameraRecord) -> list[tuple[tuple[float, ...], tuple[float, ...]]]:
-    if camera.axis_taps:
-        return [camera.axis_taps]
-    left, weights, right = np.linalg.svd(camera.kernel)
-    rank = int((weights > 1e-14 * weights[0]).sum())
-    return [(tuple(left[:, k] * weights[k]), tuple(right[k])) for k in range(rank)]
-
-
-def _total(parts: Iterator[Tensor]) -> Tensor:
-    total = next(parts)
-    for part in parts:
-        total += part
-    return total
 
 
 def _planewise(apply: Map, image: Tensor) -> Tensor:

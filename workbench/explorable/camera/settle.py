@@ -1,90 +1,32 @@
 """From a float image to stored values that give the evidence back (rule 1).
 
 The CEM's output is neither in range nor rounded, and clipping it breaks consistency by tens of
-levels. Two searches mend that. `_fit` finds an in-range image whose downsampling lies in a band
-around the evidence, narrower than half a level. `_round` then nudges the float image until its
+levels. Two searches mend that. `fit` finds an in-range image whose downsampling lies in a band
+around the evidence, narrower than half a level. `nudge` then nudges the float image until its
 *rounded* pixels give the evidence too. Both narrow down to the places that still fail.
 
 Tensors are (channels, height, width), in grey levels.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import torch
 from scipy import ndimage
 from torch import Tensor
 
-from explorable.camera.operator import Operator, operator_for
+from explorable.camera.cells import Cells
+from explorable.camera.constraints import LIMIT, Constraints
+from explorable.camera.descent import Method, fit, nudge
 from explorable_audit.box import Box
-from explorable_audit.camera import CameraRecord
 
-_LIMIT = 0.485
-"""The largest error accepted: short of a half by more than float32 can be off at 16 bits."""
 _ROUNDS = 1500
-_NARROW_AT = (2, 6, 14, 30, 62, 126)
+_NARROW_AT = (2, 6, 14, 30, 62, 126, 254)
+_STAGES = (4, 8, 16, 32, 64, 128, 256, 512, 512)
 _CELL = 8
-
-
-@dataclass(frozen=True)
-class Constraints:
-    """Bounds on the pixels, and on what the camera makes of them. Equal bounds freeze a pixel."""
-
-    camera: CameraRecord
-    low: Tensor
-    high: Tensor
-    sample_low: Tensor
-    sample_high: Tensor
-    """The values that count as the evidence: one, a tolerated range, or all beyond saturation."""
-
-    @property
-    def box(self) -> Box:
-        return Box.of(self.sample_low.shape[1:])
-
-    @property
-    def operator(self) -> Operator:
-        return operator_for(self.camera, self.box.shape)
-
-    def excess(self, samples: Tensor, band: float) -> Tensor:
-        """By how much ``samples`` lie further than ``band`` from the evidence."""
-        return samples - samples.clamp(self.sample_low - band, self.sample_high + band)
-
-    def failing(self, image: Tensor) -> int:
-        """How many samples of the evidence ``image`` does not safely give back."""
-        return int(self.excess(self.operator.forward(image), _LIMIT + 0.005).count_nonzero())
-
-    def around(self, free: Box, image: Tensor) -> tuple["Constraints", Box]:
-        """The same problem with all but ``free`` frozen as in ``image``, on the window it needs."""
-        scale, reach = self.camera.scale, self.camera.reach
-        affected, window = free.grown(reach, self.box), free.grown(2 * reach, self.box)
-        fine, inner = window.finer(scale).slices, free.finer(scale)
-        pixel_bounds = [image[:, *fine].clone() for _ in range(2)]
-        for bound, old in zip(pixel_bounds, (self.low, self.high), strict=True):
-            bound[:, *inner.within(window.finer(scale))] = old[:, *inner.slices]
-        # Further out, the window's mirrored edge is not the image's, and nothing can change anyway.
-        sample_bounds = [
-            image.new_full((len(image), *window.shape), s * torch.inf) for s in (-1, 1)
-        ]
-        for bound, old in zip(sample_bounds, (self.sample_low, self.sample_high), strict=True):
-            bound[:, *affected.within(window)] = old[:, *affected.slices]
-        return Constraints(self.camera, *pixel_bounds, *sample_bounds), window
-
-
-def constraints_for(
-    evidence: Tensor, camera: CameraRecord, limits: tuple[int, int] | None, tolerance: int
-) -> Constraints:
-    low, high = limits or (-torch.inf, torch.inf)
-    channels, height, width = evidence.shape
-    shape = (channels, height * camera.scale, width * camera.scale)
-    below, above = evidence - tolerance, evidence + tolerance
-    return Constraints(
-        camera,
-        evidence.new_tensor(low).expand(shape),
-        evidence.new_tensor(high).expand(shape),
-        below.masked_fill(below <= low, -torch.inf),
-        above.masked_fill(above >= high, torch.inf),
-    )
+_FEW = 30
+_HOPELESS = 1.5
+"""A search that stalls this many levels short gains nothing from a wider band."""
 
 
 def settle(
@@ -95,50 +37,89 @@ def settle(
     ``whole`` asks for whole numbers. ``start`` is a settled image that ``image`` is an edit of:
     its own errors are left as they are, so that pixels far from the edit need not move.
     """
-    operator = constraints.operator
-    rounding_noise = 12**-0.5 * float(np.linalg.norm(constraints.camera.kernel))
-    narrow = min(max(0.45 - 2 * rounding_noise, 0.15), 0.4)
-    image = image.clamp(constraints.low, constraints.high)
-    for band in (narrow, 0.46):
-        low, high = constraints.sample_low - band, constraints.sample_high + band
-        if start is not None:
-            known = operator.forward(start)
-            kept = constraints.excess(known, 0.5) == 0
-            low, high = low.minimum(known).where(kept, low), high.maximum(known).where(kept, high)
-        aim = replace(constraints, sample_low=low, sample_high=high)
-        if _search(_fit, image, aim, slack=(_LIMIT - band) / 2):
-            break
+    image = constraints.clamp_(image.clone(memory_format=torch.contiguous_format))
+    fit_in_range(image, constraints, start)
     if whole:
-        _search(_round, image, constraints, slack=_LIMIT)
+        _search(nudge, image, constraints, constraints.limit)
         image = image.round_()
     return image, constraints.failing(image)
 
 
-Method = Callable[[Tensor, Constraints], Iterator[Tensor]]
-"""Improves an image in place, yielding before each round what the camera makes of it."""
+def fit_in_range(image: Tensor, constraints: Constraints, start: Tensor | None = None) -> float:
+    """Move ``image`` into the band, in place. Returns by how many levels it still misses."""
+    rounding_noise = 12**-0.5 * float(np.linalg.norm(constraints.camera.kernel))
+    narrow = min(max(constraints.limit - 0.03 - 2 * rounding_noise, 0.15), 0.4)
+    known = None if start is None else constraints.operator.forward(start)
+    for band, limit in ((narrow, constraints.limit), (0.45, LIMIT)):
+        low, high = constraints.sample_low - band, constraints.sample_high + band
+        if known is not None:
+            kept = constraints.excess(known, 0.5) == 0
+            low, high = low.minimum(known).where(kept, low), high.maximum(known).where(kept, high)
+        aim = replace(constraints, sample_low=low, sample_high=high)
+        left = _search(fit, image, aim, (limit - band) / 2, patient=band > narrow)
+        if left == 0 or left > _HOPELESS:
+            break
+    return left
 
 
-def _search(method: Method, image: Tensor, constraints: Constraints, slack: float) -> bool:
-    """Run ``method`` until every sample is within ``slack`` of its bounds, or progress stops."""
+def _search(
+    method: Method, image: Tensor, constraints: Constraints, slack: float, *, patient: bool = True
+) -> float:
+    """Run ``method`` until every sample is within ``slack`` of its bounds, or progress stops.
+
+    Returns the largest error beyond that.
+    """
+    if constraints.step and constraints.camera.local:
+        return _in_cells(method, image, constraints, slack, patient)
+    return _in_windows(method, image, constraints, slack)
+
+
+def _in_cells(method: Method, image: Tensor, constraints: Constraints, slack: float, patient: bool) -> float:
+    def shown(pixels: Tensor) -> Tensor:
+        return pixels.round() if method is nudge else pixels
+
+    seen, before = constraints.operator.forward(shown(image)), torch.inf
+    for rounds in _STAGES:
+        excess = constraints.excess(seen, slack).abs_()
+        total, near = float(excess.sum()), float(excess.max()) < _HOPELESS
+        if near:
+            # Few cells are left by then, so the last tenths of a level are cheap to go after.
+            stop = rounds > 256 and not (patient and total < _FEW)
+        else:
+            stop = rounds > 64 and total > 0.8 * before
+        if total == 0 or stop:
+            break
+        cells = Cells(constraints, excess > 0, 1 if rounds < 64 else 2)
+        pixels = cells.gather(image)
+        local, frozen = cells.constraints(seen, shown(pixels))
+        for done, part in enumerate(method(pixels, local)):
+            if done == rounds or (done % 4 == 1 and not local.excess(part, slack).any()):
+                break
+        if DEBUG: print('  ',method.__name__,rounds,done,len(pixels),int((excess>0).sum()),total)
+        cells.scatter(pixels, image)
+        seen.view(-1)[cells.samples], before = part + frozen, total
+    return float(constraints.excess(seen, slack).abs_().max())
+DEBUG=False
+
+def _in_windows(method: Method, image: Tensor, constraints: Constraints, slack: float) -> float:
     rounds, best, best_at, tried = method(image, constraints), torch.inf, 0, 0
-    for count in range(_ROUNDS):
+    for done in range(_ROUNDS):
         excess = constraints.excess(next(rounds), slack).abs_()
         total = float(excess.sum())
-        if total == 0:
-            return True
+        if DEBUG and (done&(done-1)==0 or total==0): print('  ',method.__name__,tuple(excess.shape),done,int((excess>0).sum()),total)
         if total < 0.97 * best:
-            best, best_at = total, count
-        elif count - best_at > 30:
+            best, best_at = total, done
+        if total == 0 or done - best_at > 30:
             break
-        if count in _NARROW_AT and tried < 2 and (boxes := _clusters(excess, constraints)):
+        if done in _NARROW_AT and tried < 2 and (boxes := _clusters(excess, constraints)):
             for box in boxes:
                 local, window = constraints.around(box, image)
                 part = image[:, *window.finer(constraints.camera.scale).slices]
                 worked = part.clone()
-                _search(method, worked, local, slack)
+                _in_windows(method, worked, local, slack)
                 part.copy_(worked)
             rounds, tried = method(image, constraints), tried + 1
-    return False
+    return float(excess.max())
 
 
 def _clusters(excess: Tensor, constraints: Constraints) -> list[Box]:
@@ -147,7 +128,7 @@ def _clusters(excess: Tensor, constraints: Constraints) -> list[Box]:
     margin = camera.reach + 2
     # A round on a tiny window still costs as much as this many evidence pixels would.
     overhead = 40_000 // (len(excess) * camera.scale**2)
-    if whole.area < 3 * overhead:
+    if whole.area < 3 * overhead or not camera.local:
         return []
     cells = torch.nn.functional.max_pool2d(excess.amax(0)[None], _CELL, ceil_mode=True)[0] > 0
     found = ndimage.find_objects(ndimage.label(cells.cpu().numpy(), np.ones((3, 3)))[0])
@@ -156,48 +137,3 @@ def _clusters(excess: Tensor, constraints: Constraints) -> list[Box]:
     ]
     cost = sum(box.grown(2 * camera.reach, whole).area + overhead for box in boxes)
     return boxes if cost < 0.6 * whole.area else []
-
-
-def _damping(camera: CameraRecord, share: float) -> float:
-    """``share`` of H H^T's response to a constant."""
-    return share / camera.scale**2
-
-
-def _fit(image: Tensor, constraints: Constraints) -> Iterator[Tensor]:
-    """Accelerated projected gradients (FISTA) on |H x - w|^2, with x and w each within bounds.
-
-    The norm is that of (H H^T + damping)^-1, which makes a step the CEM's projection for a narrow
-    kernel, and lets w absorb what a wide kernel could only reach by amplifying noise.
-    """
-    operator, damping = constraints.operator, _damping(constraints.camera, 0.02)
-    seen = operator.forward(image)
-    yield seen
-    aim = seen.clamp(constraints.sample_low, constraints.sample_high)
-    ahead, ahead_aim, ahead_seen = image.clone(), aim, seen
-    for count in range(_ROUNDS):
-        pull = operator.gram.damped(ahead_aim - ahead_seen, damping)
-        moved = operator.adjoint(pull).add_(ahead).clamp_(constraints.low, constraints.high)
-        moved_aim = (ahead_aim - damping * pull).clamp_(
-            constraints.sample_low, constraints.sample_high
-        )
-        moved_seen = operator.forward(moved)
-        stride = 1 + count / (count + 3)
-        torch.lerp(image, moved, stride, out=ahead)
-        ahead_aim, ahead_seen = aim.lerp(moved_aim, stride), seen.lerp(moved_seen, stride)
-        image.copy_(moved)
-        aim, seen = moved_aim, moved_seen
-        yield seen
-
-
-def _round(image: Tensor, constraints: Constraints) -> Iterator[Tensor]:
-    """Feed each failing sample's error back into the float image.
-
-    The pixels nearest to a rounding threshold cross it first, so few move, and by one level.
-    """
-    operator, damping = constraints.operator, _damping(constraints.camera, 0.3)
-    while True:
-        seen = operator.forward(image.round())
-        yield seen
-        failing = constraints.excess(seen, _LIMIT) != 0
-        push = operator.gram.damped(constraints.excess(seen, 0.3) * failing, damping)
-        image.sub_(operator.adjoint(push)).clamp_(constraints.low, constraints.high)

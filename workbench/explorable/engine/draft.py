@@ -53,20 +53,19 @@ class Draft:
         scale = ground.scale
         free = box if movable is not None else box.grown(ground.slack, ground.box)
         window = free.grown(2 * ground.camera.reach, ground.box)
-        fine = window.finer(scale)
-        place, inner = box.finer(scale).within(fine), free.finer(scale).within(fine)
-        start = ground.in_levels(self.pixels.read(fine))
-        constraints, _ = ground.constraints(window).around(free.relative_to(window), start)
+        start = ground.in_levels(self.pixels.read(window.finer(scale)))
+        constraints, kept = ground.constraints(window).around(free.relative_to(window), start)
+        start, fine = start[:, *kept.finer(scale).slices], kept.finer(scale)
+        place, inner = (b.relative_to(window).finer(scale).within(fine) for b in (box, free))
         if movable is not None:
             for bound in (constraints.low, constraints.high):
                 bound[:, *place] = bound[:, *place].where(movable, start[:, *place])
         step = torch.zeros_like(start)
         step[: ground.colours, *place] = change / ground.grey_level
         # Otherwise what the window's edge leaves over is a few levels, which settling absorbs.
-        if movable is not None or ground.grey_level < 1 / 256:
-            step = confine(
-                step, constraints.low[:1] < constraints.high[:1], constraints.operator, 0.1
-            )
+        if movable is not None or ground.grey_level < 1 / 256 or not ground.camera.local:
+            unfrozen = constraints.low[:1] < constraints.high[:1]
+            step = confine(step, unfrozen, constraints.operator, 0.1 if ground.camera.local else 0.02)
         failing = constraints.failing(start)
         for share in (1, 0.7, 0.35) if change.any() else (1,):
             settled, still_failing = ground.settle(start + share * step, constraints, start=start)

@@ -7,13 +7,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from explorable.camera.settle import Constraints, constraints_for, settle
+from explorable.camera.operator import Operator, operator_for
+from explorable.camera.constraints import Constraints, constraints_for
+from explorable.camera.settle import settle
 from explorable.evidence.decoded import colour_channels
 from explorable_audit.arrays import Pixels, TiledArray
 from explorable_audit.box import Box
 from explorable_audit.errors import InputError
 from explorable_audit.inspection import checker_for
 from explorable_audit.store import Store
+
+_SHALLOW = 4096
 
 
 def find_device(name: str) -> torch.device:
@@ -42,13 +46,23 @@ class Ground:
         self.grey_level = self.levels.step / (high - low)
         """One grey level in the working range."""
         self._black = low / self.levels.step
-        short = self.evidence.dtype.itemsize <= 2
+        # In float32, long sums and Fourier transforms are off by too much of a 16-bit level.
+        small = max(abs(low), abs(high)) < _SHALLOW * self.levels.step
+        short = self.evidence.dtype.itemsize <= 2 and (small or self.camera.axis_taps)
         self._precision = torch.float32 if short else torch.float64
 
     @property
     def slack(self) -> int:
         """How far beyond a change pixels may move to keep the image consistent."""
         return min(2 * self.camera.reach, 6)
+
+    def operator(self, window: Box) -> Operator:
+        """The camera on ``window`` as if that were the image, which is exact away from its edges.
+
+        Under k-space it is exact only for the whole image.
+        """
+        camera = self.camera if window == self.box else self.camera.on_window
+        return operator_for(camera, window.shape)
 
     def in_levels(self, pixels: Pixels) -> Tensor:
         """Stored values as (channels, height, width), in grey levels."""

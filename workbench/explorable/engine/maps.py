@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from explorable.camera import operator_for
 from explorable.engine.generators import CONTEXT
 from explorable.engine.ground import Ground
 from explorable_audit.arrays import Pixels, TiledArray
@@ -13,9 +12,9 @@ from explorable_audit.arrays import Pixels, TiledArray
 def unmeasured(ground: Ground, image: TiledArray) -> Pixels:
     """The part of ``image`` that the camera cannot see, and so the evidence does not vouch for."""
     out, scale = np.empty(image.shape, np.float32), ground.scale
-    for tile in ground.box.parts(256):
+    for tile in ground.box.parts(256) if ground.camera.local else [ground.box]:
         window = tile.grown(max(CONTEXT, 4 * ground.camera.reach), ground.box)
-        part = operator_for(ground.camera, window.shape).null(
+        part = ground.operator(window).null(
             ground.in_levels(image.read(window.finer(scale)))
         )
         core = part[:, *tile.finer(scale).within(window.finer(scale))] * ground.levels.step

@@ -11,7 +11,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from explorable.camera import operator_for
 from explorable.engine.draft import Draft
 from explorable.engine.generators import Generator
 from explorable.engine.ground import Ground
@@ -67,7 +66,7 @@ class Scene:
         """Anything that the tool estimated, for the record."""
         self._generator, self._draft, self._others = generator, draft, others
         self._random = torch.Generator().manual_seed(seed)
-        self._operator = operator_for(ground.camera, window.shape)
+        self._operator = ground.operator(window)
 
     @cached_property
     def evidence(self) -> Tensor:
