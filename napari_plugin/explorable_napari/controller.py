@@ -1,130 +1,241 @@
-"""What the panel does, without the panel."""
+"""What the panels do, without the panels. One thread uses it at a time."""
 
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import reduce
+from operator import or_
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from explorable import InputError, Session
-from explorable.tools import TOOLS, Tool
-from explorable_audit.arrays import Pixels, TiledArray
-from explorable_audit.wording import misfits, summarise
+from explorable.engine.outcome import OnProgress, Preview
+from explorable.exports import MapKind
+from explorable_audit.evidence import Display
+from explorable_audit.history import Variant
+from explorable_audit.store import Store
+from explorable_audit.verification import Verification
+from explorable_audit.wording import made_by, visible
+from explorable_audit.writer import Writer
+from explorable_napari import recent
+from explorable_napari.sheets import Sheet, placed, sheet_of
+from explorable_napari.snapshot import Describer, Outcome, Snapshot, caption_of
 
+if TYPE_CHECKING:
+    from explorable.tools import Tool
+    from explorable.verdicts import Question
 
-@dataclass(frozen=True)
-class Badge:
-    """The independent checker's figures for the current variant, and its misfits."""
-
-    holds: bool
-    text: str
+_WHOLE_COMPARISON = 2048**2
+"""Larger variants are compared only around the places where they differ."""
+_COMPARISON_MARGIN = 32
+_MAP_CAPTIONS = {
+    "unmeasured": "What the evidence did not measure in {}",
+    "spread": "Spread across the variants beside {}",
+    "residual": "{} through the camera, minus the evidence",
+}
 
 
 class Controller:
-    """Holds at most one session. Its arrays are copies, so nothing on screen is the record."""
+    """Holds at most one session, and knows which of its variants and frames is looked at."""
 
     def __init__(self) -> None:
-        self._session: Session | None = None
-        self._shown: tuple[TiledArray, Pixels] | None = None
-
-    @property
-    def is_open(self) -> bool:
-        return self._session is not None
+        self._held: tuple[Session, Describer] | None = None
+        self._viewed: str | None = None
+        self._frame = 0
+        self.device = "cpu"
+        """Where sessions that are opened from now on do their computing."""
 
     @property
     def session(self) -> Session:
-        if self._session is None:
-            raise InputError("open an image or a session first")
-        return self._session
+        return self._require()[0]
 
-    def open(self, file: Path, session: Path | None = None, **options: Any) -> None:
-        """Open a session, or start one at ``session`` from an image. On failure, the old one stays."""
-        if file.suffix.lower() == ".xsr":
-            if self._session and self._session.store.path.resolve() == file.resolve():
-                return
-            opened = Session.open(file, who=options.get("examiner"))
-        else:
-            opened = Session.create(file, session or suggest_session(), **options)
-        self.close()
-        self._session = opened
+    @property
+    def read_only(self) -> bool:
+        return not isinstance(self.session.store, Writer)
+
+    @property
+    def variant(self) -> Variant:
+        """The variant on screen, which edits, tests and exports start from."""
+        return self.session.variant(self._viewed)
+
+    def create(self, evidence: Path, path: Path, **options: Any) -> None:
+        """Start a session, with the options of `Session.create`. On failure, the old one stays."""
+        self._hold(Session.create(evidence, path, device=self.device, **options), new=True)
+
+    def open(self, path: Path, *, who: str | None = None, read_only: bool | None = None) -> str:
+        """Open a session, and say what was unusual about that.
+
+        By default one that ends in a signature, or that cannot be written to, is only read.
+        """
+        with Store(path) as store:
+            signed = store.history.records[-1].event.kind == "signed" and not store.unfolded
+        if self._held and self.session.store.path.resolve() == path.resolve():
+            self.close()
+        words = ""
+        if read_only is None and (signed or not os.access(path, os.W_OK)):
+            read_only, words = True, f"The session is {'signed' if signed else 'write-protected'}."
+        try:
+            session = Session.open(path, who=who, device=self.device, read_only=bool(read_only))
+        except InputError as error:
+            session, words = Session.open(path, read_only=True), f"{error}."
+        self._hold(session, new=False)
+        if self.read_only:
+            return f"Opened read-only. {words}".strip()
+        if steps := session.store.unfolded:
+            self.fold()
+            return f"Recovered {steps} step{'s' * (steps > 1)} from a sitting that was cut short."
+        return ""
 
     def close(self) -> None:
-        session, self._session, self._shown = self._session, None, None
-        if session:
-            session.close()
+        held, self._held = self._held, None
+        if held:
+            held[0].close()
 
-    def tool(
-        self, name: str, values: dict[str, Any], shape: NDArray[Any] | None, kind: str
-    ) -> Tool:
-        """The tool for a form's values and a drawn shape, whose corners are rows of (y, x)."""
-        declared, place = TOOLS[name], dict[str, Any]()
-        if shape is not None:
-            points = [(round(float(x), 3), round(float(y), 3)) for y, x in shape]
-            xs, ys = ({point[axis] for point in points} for axis in (0, 1))
-            if kind in ("line", "path") and "points" in declared.model_fields:
-                place["points"] = points
-            elif kind == "rectangle" and len(xs) <= 2:
-                place["region"] = (
-                    min(xs),
-                    min(ys),
-                    round(max(xs) - min(xs), 3),
-                    round(max(ys) - min(ys), 3),
-                )
-            elif kind in ("rectangle", "polygon"):
-                place["polygon"] = points
-            elif kind == "ellipse":
-                place["polygon"] = _ellipse(points)
-            else:
-                raise InputError(f"{name} needs a rectangle, an ellipse or a polygon, not a {kind}")
-        return declared(**values | place)
+    def fold(self) -> None:
+        """Make the session one file, as closing does."""
+        if isinstance(store := self.session.store, Writer) and store.unfolded:
+            store.fold()
 
-    def pixels(self) -> Pixels:
-        """The current variant, read-only. Only the tiles that changed are read again."""
-        array = self.session.store.array(self.session.variant().state.pixels)
-        if self._shown is None:
-            buffer = array.read()
+    def snapshot(self) -> Snapshot | None:
+        if not self._held:
+            return None
+        place = self._frame or self.variant.step.frame
+        return self._held[1].snapshot(self.variant, place, read_only=self.read_only)
+
+    def writable(self) -> Session:
+        if self.read_only:
+            raise InputError("the session is read-only; press Allow changes on the Case tab")
+        return self.session
+
+    def apply(
+        self,
+        tool: "Tool",
+        progress: OnProgress = None,
+        *,
+        parent: str | None = None,
+        name: str | None = None,
+        seed: int | None = None,
+    ) -> Variant:
+        made = self.writable().apply(
+            tool, parent=parent or self.variant, name=name, seed=seed, progress=progress
+        )
+        self._follow()
+        return made
+
+    def preview(self, tool: "Tool") -> tuple[Sheet, str]:
+        """A quick look at an edit, and its misfit in words if it has one."""
+        preview = self.writable().preview(tool, parent=self.variant)
+        return self.sheet_for(preview), str(preview.misfit or "")
+
+    def sheet_for(self, preview: Preview) -> Sheet:
+        store, opened = self.session.store, self.session.history.opened
+        caption = caption_of(opened, f"preview on {self.variant.id}")
+        whole = sheet_of(
+            store, self.variant.step.frame, preview.pixels, opened.camera.scale, caption
+        )
+        return placed(whole, preview.window)
+
+    def test(self, question: "Question", progress: OnProgress = None) -> Outcome:
+        result = self.writable().test(question, parent=self.variant, progress=progress)
+        return self.outcome(result.record)
+
+    def outcome(self, record: int) -> Outcome:
+        result, store = self.session.history.results[record], self.session.store
+        roots = (panel.pixels for row in result.finding.illustrations for panel in row.panels)
+        return Outcome(
+            result,
+            {candidate: variant.id for candidate, variant in result.variants.items()},
+            {root: store.array(root).read() for root in roots},
+        )
+
+    def restart(self, model: str | None, progress: OnProgress = None) -> Variant:
+        self.select(self.variant.id)
+        made = self.writable().restart(model, progress=progress)
+        self._follow()
+        return made
+
+    def select(self, id: str) -> None:
+        if self.read_only:
+            self._viewed, self._frame = self.session.variant(id).id, 0
+            return
+        if self.session.variant(id) is not self.session.variant():
+            self.session.select(id)
+        self._follow()
+
+    def undo(self) -> None:
+        self.writable()
+        self.select(self.variant.id)
+        self.session.undo()
+
+    def redo(self) -> None:
+        self.writable().redo()
+        self._follow()
+
+    def look_at(self, place: int) -> None:
+        """Show another of the session's frames or slices. Looking leaves no record."""
+        evidence = self.session.history.opened.evidence
+        if evidence.axis == "slices":
+            self._viewed = self.session.on_slice(evidence.frames[place].number).id
         else:
-            previous, buffer = self._shown
-            if changed := array.difference(previous):
-                buffer[changed.slices] = array.read(changed)
-        self._shown = array, buffer
-        view = buffer.view()
-        view.flags.writeable = False
-        return view
+            self._frame = place
 
-    def badge(self) -> Badge:
-        variant = self.session.variant()
-        lines = [
-            f"{variant.title} is {variant.consistency}",
-            *misfits(self.session.history, variant),
-        ]
-        return Badge(variant.consistency.holds, "\n".join([*lines, *variant.step.remarks]))
+    def map(self, kind: MapKind) -> Sheet:
+        """The size of a map's largest channel, in the evidence's unit."""
+        session, variant = self.session, self.variant
+        opened, values = session.history.opened, session.map(kind, variant)
+        display = opened.evidence.frames[variant.step.frame].display
+        sizes = np.abs(values, out=values).max(2, keepdims=True)
+        full = max(float(sizes.max()), opened.evidence.levels.step)
+        caption = (
+            f"{_MAP_CAPTIONS[kind].format(variant.id)}\n"
+            f"Black is 0 and the brightest is {full * abs(display.slope):.3g} "
+            f"{display.unit or 'levels'}"
+        )
+        scale = 1 if kind == "residual" else opened.camera.scale
+        own = {"window": (0, full), "inverted": False, "intercept": 0, "slope": abs(display.slope)}
+        sheet = sheet_of(session.store, variant.step.frame, sizes, scale, caption)
+        return replace(sheet, display=Display.model_validate(dict(display) | own))
 
-    def variant_choices(self) -> list[tuple[str, str]]:
-        """A label and an id for each variant."""
-        choices = []
-        for variant in self.session.variants:
-            step = variant.step
-            made = f"{summarise(step.request)} on {step.parent}" if step.parent else step.model.name
-            misfit = f", misfit {variant.misfit.content:.1f}" if variant.misfit else ""
-            choices.append((f"{variant.title}  {made}{misfit}", variant.id))
-        return choices
+    def comparison(self, ids: Sequence[str]) -> list[Sheet]:
+        """The evidence and the same part of each variant, to be shown side by side."""
+        store, scale = self.session.store, self.session.history.opened.camera.scale
+        variants = [self.session.variant(id) for id in ids]
+        images, frame = [store.array(v.state.pixels) for v in variants], variants[0].step.frame
+        evidence = store.evidence(frame)
+        window, changed = evidence.box, [d for i in images if (d := i.difference(images[0]))]
+        if changed and images[0].box.area > _WHOLE_COMPARISON:
+            window = reduce(or_, changed).coarser(scale).grown(_COMPARISON_MARGIN, window)
+        sheets = [sheet_of(store, frame, evidence.read(window), caption="Evidence")]
+        for variant, image in zip(variants, images, strict=True):
+            pixels = image.read(window.finer(scale))
+            sheets.append(sheet_of(store, frame, pixels, scale, _short_caption(variant)))
+        return [placed(sheet, window) for sheet in sheets]
+
+    def trust(self, verification: Verification) -> None:
+        """Let the badge use the figures of a verification of this session."""
+        self._require()[1].checked |= verification.variants
+
+    def _follow(self) -> None:
+        self._viewed, self._frame = None, 0
+
+    def _hold(self, session: Session, *, new: bool) -> None:
+        try:
+            self.close()
+        finally:
+            self._held = session, Describer(session.store, new=new)
+            self._follow()
+            recent.remember(session.store.path)
+
+    def _require(self) -> tuple[Session, Describer]:
+        if self._held is None:
+            raise InputError("no session is open; start or open one on the Case tab")
+        return self._held
 
 
-def suggest_session() -> Path:
-    """A free name in the working folder: the evidence's own folder is left untouched."""
-    names = (Path.cwd() / f"case{f'-{n}' if n > 1 else ''}.xsr" for n in range(1, 10**6))
-    return next(name for name in names if not name.exists())
-
-
-def _ellipse(corners: Sequence[tuple[float, float]]) -> list[list[float]]:
-    first, second, _, fourth = np.array(corners)
-    turn = np.linspace(0, 2 * np.pi, 48, endpoint=False)[:, None]
-    outline = (
-        first
-        + (second - first) * (1 + np.cos(turn)) / 2
-        + (fourth - first) * (1 + np.sin(turn)) / 2
-    )
-    return [[round(x, 3), round(y, 3)] for x, y in outline.tolist()]
+def _short_caption(variant: Variant) -> str:
+    step = variant.step
+    what = step.showing.candidate if step.showing else variant.name or made_by(step)
+    misfit = f", misfit {variant.misfit.content:.1f}" if variant.misfit else ""
+    return f"Hypothesis {variant.id}\n{visible(what, one_line=True)}{misfit}"

@@ -1,8 +1,12 @@
-"""One piece of work at a time, off the main thread."""
+"""One piece of work at a time, off the main thread, in the order asked for."""
 
+import logging
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from typing import Any
 
 from qtpy.QtCore import QObject, Signal
@@ -10,68 +14,117 @@ from qtpy.QtCore import QObject, Signal
 from explorable import InputError
 from explorable.engine.outcome import Progress
 
-Work = Callable[[Callable[[Progress], None]], Any]
-_PREVIEW_SECONDS = 0.15
+Report = Callable[[Progress], None]
+_REPORT_SECONDS = 0.1
+_log = logging.getLogger(__name__)
+_log.addHandler(logging.NullHandler())
 
 
 class Cancelled(BaseException):
     """Raised inside the work, where the session records it."""
 
 
+@dataclass(frozen=True)
+class Job:
+    work: Callable[[Report], Any]
+    then: Callable[[Any], object]
+    """Called on the main thread with the result, unless the work failed or was cancelled."""
+    title: str = ""
+    """Shown beside a progress bar. Work that takes only a moment has none."""
+    key: str = ""
+    """A job replaces a waiting one with the same key, so that a moving knob leaves no backlog."""
+
+
+def sentence(error: BaseException) -> str:
+    if isinstance(error, Cancelled):
+        return "Cancelled."
+    words = " ".join(str(error).split()).rstrip(".")
+    if isinstance(error, InputError):
+        return f"Not done: {words}."
+    if isinstance(error, MemoryError):
+        return "Not done: there is not enough memory; use a crop or a smaller scale."
+    _log.error("a fault in the workbench", exc_info=error)
+    return f"Not done, because of a fault in the program ({type(error).__name__}: {words})."
+
+
 class Jobs(QObject):
-    busy = Signal(bool)
+    busy = Signal(str)
+    """The title of the work in hand, which is empty when there is none to speak of."""
     progressed = Signal(float)
-    previewed = Signal(object)
-    said = Signal(str)
+    failed = Signal(object)
     _ended = Signal(object, object)
 
     def __init__(self) -> None:
         super().__init__()
-        self._thread: threading.Thread | None = None
-        self._cancel, self._last_preview = threading.Event(), 0.0
+        self._worker = ThreadPoolExecutor(1, "explorable")
+        self._waiting: deque[Job] = deque()
+        self._running: Job | None = None
+        self._cancel, self._reported, self._closed = threading.Event(), 0.0, False
         self._ended.connect(self._end)
 
     @property
-    def running(self) -> bool:
-        return self._thread is not None
+    def idle(self) -> bool:
+        return not self._running and not self._waiting
 
-    def start(self, work: Work, then: Callable[[Any], None]) -> None:
-        """Run ``work``, and call ``then`` on the main thread with its result, or None if it failed."""
-        if self.running:
-            return
-        self._cancel.clear()
-        self._last_preview = time.monotonic()
-        self._thread = threading.Thread(target=self._run, args=(work, then))
-        self.said.emit("")
-        self.busy.emit(True)
-        self._thread.start()
+    @property
+    def title(self) -> str:
+        return next((job.title for job in (self._running, *self._waiting) if job and job.title), "")
 
-    def cancel(self, *, wait: bool = False) -> None:
+    def start(self, job: Job) -> None:
+        if not self._closed:
+            self.drop(job.key)
+            self._waiting.append(job)
+            self._next()
+
+    def waits(self, key: str) -> bool:
+        return any(job.key == key for job in self._waiting)
+
+    def drop(self, key: str) -> None:
+        """Forget the waiting job with this key."""
+        self._waiting = deque(job for job in self._waiting if not key or job.key != key)
+
+    def cancel(self) -> None:
+        """Stop the work that has a title, running or waiting."""
+        self._waiting = deque(job for job in self._waiting if not job.title)
+        if self._running and self._running.title:
+            self._cancel.set()
+        self.busy.emit(self.title)
+
+    def close(self) -> None:
+        """Cancel everything, and wait until the worker has stopped."""
+        self._closed = True
+        self._waiting.clear()
         self._cancel.set()
-        if wait and self._thread:
-            self._thread.join()
+        self._worker.shutdown()
 
-    def _run(self, work: Work, then: Callable[[Any], None]) -> None:
-        result = None
+    def _next(self) -> None:
+        if self._waiting and not self._running:
+            self._running = self._waiting.popleft()
+            self._cancel.clear()
+            self._worker.submit(self._run, self._running)
+        self.busy.emit(self.title)
+
+    def _run(self, job: Job) -> None:
         try:
-            result = work(self._report)
-        except Cancelled:
-            self.said.emit("Cancelled.")
-        except InputError as error:
-            self.said.emit(f"Not done: {error}.")
-        except Exception as error:
-            self.said.emit(f"Not done, because of a fault ({type(error).__name__}): {error}")
-        self._ended.emit(then, result)
+            result = job.work(self._report)
+        except BaseException as error:
+            self._ended.emit(None, error)
+        else:
+            self._ended.emit(result, None)
 
     def _report(self, progress: Progress) -> None:
         if self._cancel.is_set():
             raise Cancelled
-        self.progressed.emit(progress.fraction)
-        if progress.preview and time.monotonic() - self._last_preview > _PREVIEW_SECONDS:
-            self.previewed.emit(progress.preview())
-            self._last_preview = time.monotonic()
+        if time.monotonic() - self._reported > _REPORT_SECONDS:
+            self._reported = time.monotonic()
+            self.progressed.emit(progress.fraction)
 
-    def _end(self, then: Callable[[Any], None], result: Any) -> None:
-        self._thread = None
-        self.busy.emit(False)
-        then(result)
+    def _end(self, result: Any, error: BaseException | None) -> None:
+        job = self._running
+        try:
+            if job and not self._closed:
+                self.failed.emit(error) if error else job.then(result)
+        except Exception as fault:
+            self.failed.emit(fault)
+        self._running = None
+        self._next()

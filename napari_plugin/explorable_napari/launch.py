@@ -4,30 +4,36 @@ from pathlib import Path
 
 import napari
 
-from explorable import read_evidence
 from explorable_audit.store import Store
-from explorable_napari.workbench import Workbench
+from explorable_napari import recent
+from explorable_napari.sources import Source, is_session
+from explorable_napari.window import Window
+
+_LARGEST = 1600, 1000
 
 
-def dock(viewer: napari.Viewer, file: Path | None = None) -> Workbench:
-    """Add the workbench. A session opens at once; an image waits for its case details."""
-    workbench = Workbench(viewer)
-    viewer.window.add_dock_widget(
-        workbench, name="explorable", area="right", add_vertical_stretch=False
-    )
-    if file:
-        workbench.case.file.value = file
-        if file.suffix.lower() == ".xsr":
-            workbench.open(file)
-    return workbench
+def open_window(file: Path | None = None) -> Window:
+    """A viewer with the panels laid out, on ``file``, or on a session that was cut short."""
+    window = Window(napari.Viewer(title="explorable", show=False, show_welcome_screen=False))
+    if file := file or recent.interrupted():
+        window.desk.open(file)
+    room = window.main.screen().availableGeometry()
+    window.desk.viewer.show()
+    window.main.resize(min(room.width(), _LARGEST[0]), min(room.height(), _LARGEST[1]))
+    if room.width() <= _LARGEST[0]:
+        window.main.move(room.topLeft())
+        window.main.showMaximized()
+    return window.lay_out()
 
 
 def launch(file: Path | None = None) -> None:
     # A file that cannot be used is refused in the terminal, before a window opens.
-    if file and file.suffix.lower() == ".xsr":
+    if file and is_session(file):
         Store(file).close()
     elif file:
-        read_evidence(file)
-    workbench = dock(napari.Viewer(title="explorable"), file)
+        source = Source(file)
+        source.first()
+        source.close()
+    window = open_window(file)
     napari.run()
-    workbench.shut_down()
+    window.shut_down()

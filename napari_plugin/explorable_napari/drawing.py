@@ -1,0 +1,270 @@
+"""The layers that the user draws in: a Shapes layer for each mark, and a Labels layer to paint."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Literal
+
+import napari
+import numpy as np
+from napari.layers import Labels, Shapes
+from napari.utils.colormaps import DirectLabelColormap
+from napari.utils.triangulation_backend import TriangulationBackend, set_backend
+from numpy.typing import NDArray
+from qtpy.QtCore import QObject, QTimer, Signal
+
+from explorable_napari.canvas import AMBER, layer_data, units_of
+from explorable_napari.marks import SHADES, Mark, Point
+from explorable_napari.sheets import Sheet
+
+Role = Literal["region", "source"]
+"""The region is where a tool or a test works. The source is a second place that it refers to."""
+_COLOURS: dict[Role, str] = {"region": AMBER, "source": "#35d0ff"}
+_SHAPE_MODES = {
+    "box": "add_rectangle",
+    "ellipse": "add_ellipse",
+    "polygon": "add_polygon",
+    "pen": "add_path",
+    "line": "add_line",
+    "adjust": "select",
+}
+_PAINT_MODES = {"brush": "paint", "erase": "erase"}
+_CLICKS = {"point": 1, "corners": 4}
+_FINE_PAINT_PIXELS = 2048**2
+# Sizes on the screen, in its pixels.
+_LINE, _DOT, _RING, _BRUSH, _STILL = 2, 4, 14, 16, 4
+_FOLLOW_MILLISECONDS = 40
+
+
+class Drawing(QObject):
+    changed = Signal(str)
+    """The role whose mark changed, or "paint"."""
+    armed = Signal()
+
+    def __init__(self, viewer: napari.Viewer) -> None:
+        super().__init__()
+        self._viewer = viewer
+        self.mode, self.role = "pan", "region"
+        self.marks: dict[Role, Mark | None] = dict.fromkeys(_COLOURS)
+        self.shade, self.brush = SHADES, _BRUSH
+        self._shapes: dict[Role, Shapes] = {}
+        self._labels: Labels | None = None
+        self._ground: Sheet | None = None
+        self._scale, self._writing = 1, False
+        self._clicks: list[Point] = []
+        self._follow = QTimer(self, singleShot=True, interval=_FOLLOW_MILLISECONDS)
+        self._follow.timeout.connect(self._read)
+        viewer.mouse_drag_callbacks.append(self._click)
+        viewer.scene.camera.events.zoom.connect(self._stir)
+
+    @property
+    def settled(self) -> bool:
+        """Whether `marks` has caught up with the mouse."""
+        return not self._follow.isActive()
+
+    def reset(self, ground: Sheet | None, scale: int = 1) -> None:
+        """Start afresh over other evidence, whose variants are ``scale`` times finer."""
+        for layer in (*self._shapes.values(), self._labels):
+            if layer is not None and layer in self._viewer.layers:
+                self._viewer.layers.remove(layer)
+        self._shapes, self._labels, self._ground, self._scale = {}, None, ground, scale
+        self.marks = dict.fromkeys(_COLOURS)
+        self.arm("pan")
+        for role in _COLOURS:
+            self.changed.emit(role)
+
+    def arm(self, mode: str, role: Role = "region") -> None:
+        """Choose what the mouse does on the canvas."""
+        if self._clicks:
+            self._clicks = []
+            self._draw(self.role)
+        self.mode, self.role = mode if self._ground else "pan", role
+        for other in (*self._shapes.values(), self._labels):
+            if other is not None:
+                other.mode = "pan_zoom"
+        if self.mode in _PAINT_MODES:
+            self._activate(self._paint_layer(), _PAINT_MODES[mode])
+            self.set_brush()
+            self.set_mark(None)
+        elif self.mode != "pan":
+            layer, mark = self._layer(role), self.marks[role]
+            corners = mode == "adjust" and mark and mark.kind in ("polygon", "line")
+            self._activate(layer, "direct" if corners else _SHAPE_MODES.get(mode, "pan_zoom"))
+            layer.selected_data = set(range(layer.nshapes)) if mode == "adjust" else set()
+        self.armed.emit()
+
+    def set_mark(self, mark: Mark | None, role: Role = "region") -> None:
+        if self._ground and (mark or self.marks[role]):
+            self._finish(mark, role, adjust=False)
+
+    def set_brush(self, size: int | None = None, shade: int | None = None) -> None:
+        self.brush, self.shade = size or self.brush, shade or self.shade
+        if (labels := self._labels) is not None:
+            labels.selected_label = self.shade
+            labels.brush_size = max(1, round(self.brush / self._zoom(labels)))
+
+    def paint(self) -> NDArray[np.uint8] | None:
+        """A copy of the painted labels, over the evidence or a variant, if there are any."""
+        labels = self._labels
+        return np.array(labels.data) if labels is not None and self.painted else None
+
+    @property
+    def painted(self) -> bool:
+        labels = self._labels
+        if labels is None or labels not in self._viewer.layers or not labels.visible:
+            return False
+        return bool(labels.data.any())
+
+    def clear_paint(self) -> None:
+        if self.painted and self._labels is not None:
+            self._labels.data = np.zeros_like(self._labels.data)
+            self.changed.emit("paint")
+
+    def undo_stroke(self, *, redo: bool = False) -> bool:
+        """Take back a stroke of the brush, or put it back. Says whether there was one."""
+        if self.mode not in _PAINT_MODES or (labels := self._labels) is None:
+            return False
+        before = labels.data.copy()
+        labels.redo() if redo else labels.undo()
+        self.changed.emit("paint")
+        return not np.array_equal(before, labels.data)
+
+    def _activate(self, layer: Shapes | Labels, mode: str) -> None:
+        layer.visible = True
+        self._viewer.layers.selection.active = layer
+        layer.mode = mode
+
+    def _layer(self, role: Role) -> Shapes:
+        layer = self._shapes.get(role)
+        if layer is None or layer not in self._viewer.layers:
+            assert self._ground
+            # The default backend compiles for seconds on the main thread, to gain nothing on one shape.
+            set_backend(TriangulationBackend.pure_python)
+            layer = self._shapes[role] = self._viewer.add_shapes(
+                name=role, scale=self._ground.pitch, units=units_of(self._ground), opacity=1
+            )
+            layer.current_face_color, layer.current_edge_color = "transparent", _COLOURS[role]
+            layer.events.set_data.connect(self._stir)
+            layer.events.data.connect(self._stir)
+            self._draw(role)
+        return layer
+
+    def _paint_layer(self) -> Labels:
+        if self._labels is None or self._labels not in self._viewer.layers:
+            ground = self._ground
+            assert ground
+            height, width = ground.pixels.shape[:2]
+            scale = self._scale if height * width * self._scale**2 <= _FINE_PAINT_PIXELS else 1
+            placing = layer_data(Sheet(ground.pixels, ground.display, ground.corner, scale))[1]
+            ramp = np.linspace((0.1, 0.4, 1, 1), (1, 0.69, 0, 1), SHADES)
+            colours = {None: "transparent", 0: "transparent", **dict(enumerate(ramp, 1))}
+            self._labels = self._viewer.add_labels(
+                np.zeros((height * scale, width * scale), np.uint8),
+                name="paint",
+                opacity=0.45,
+                colormap=DirectLabelColormap(color_dict=colours),
+                **{name: placing[name] for name in ("scale", "translate", "units")},
+            )
+            self._labels.events.paint.connect(self._painted)
+        return self._labels
+
+    def _painted(self) -> None:
+        self.changed.emit("paint")
+
+    def _zoom(self, layer: Shapes | Labels) -> float:
+        """Screen pixels to a pixel of the layer."""
+        return float(self._viewer.scene.camera.zoom * min(layer.scale))
+
+    @contextmanager
+    def _quietly(self) -> Iterator[None]:
+        writing, self._writing = self._writing, True
+        try:
+            yield
+        finally:
+            self._writing = writing
+
+    def _draw(self, role: Role) -> None:
+        layer, mark = self._layer(role), self.marks[role]
+        zoom = self._zoom(layer)
+        shapes = [(_around(point, _DOT / zoom), "ellipse") for point in self._clicks]
+        if mark and not shapes:
+            ring = _around(mark.points[0], _RING / zoom), "ellipse"
+            shapes = [ring if mark.kind == "point" else (mark.points, mark.kind)]
+        with self._quietly():
+            layer.selected_data = set()
+            layer.data = []
+            layer.current_edge_width = _LINE / zoom
+            for points, kind in shapes:
+                layer.add(np.array(points)[:, ::-1], shape_type=kind)
+            if mark and (self.mode, self.role) == ("adjust", role):
+                layer.selected_data = {0}
+
+    def _stir(self) -> None:
+        if not self._writing and not self._follow.isActive():
+            self._follow.start()
+
+    def _read(self) -> None:
+        """Take the marks from the layers. A shape that was just finished replaces the one before."""
+        self.set_brush()
+        for role, layer in list(self._shapes.items()):
+            if layer._is_creating or self._clicks:  # napari has no public word for this.
+                continue
+            before, mark = self.marks[role], None
+            drawn = layer.mode.startswith("add_") and layer.nshapes > bool(before)
+            if layer.nshapes and layer in self._viewer.layers:
+                mark = Mark.of(layer.shape_type[-1], layer.data[-1][:, ::-1])
+                if mark.kind == "rectangle":
+                    kept = before and before.kind == mark.kind and not drawn
+                    mark = mark.facing(before.angle if before and kept else 0)
+                if before and before.kind == "point" and not drawn:
+                    mark = Mark.of("point", [np.mean(layer.data[-1][:, ::-1], 0)])
+            if drawn and mark:
+                # A click without a drag leaves a speck, which nobody meant as a region.
+                meant = max(mark.bounds[2:]) * self._zoom(layer) > _STILL
+                self._finish(mark if meant else before, role, adjust=meant and mark.kind != "path")
+                continue
+            if not _same(mark, before):
+                self.marks[role] = mark
+                self.changed.emit(role)
+            if not np.isclose(layer.current_edge_width, width := _LINE / self._zoom(layer)):
+                with self._quietly():
+                    layer.current_edge_width, layer.edge_width = width, width
+                    layer.refresh()
+
+    def _finish(self, mark: Mark | None, role: Role, *, adjust: bool) -> None:
+        self.marks[role] = mark
+        self._draw(role)
+        if mark and role == "region" and self._labels is not None:
+            # A shape takes the paint's place until the brush is picked up again.
+            self._labels.visible = False
+        if adjust:
+            self.arm("adjust", role)
+        self.changed.emit(role)
+
+    def _click(self, viewer: napari.Viewer, event: Any) -> Iterator[None]:
+        """Points and corners are clicked. A drag still pans."""
+        if self.mode not in _CLICKS or event.button != 1 or not self._ground:
+            return
+        start, (y, x) = np.array(event.pos), np.divide(event.position[-2:], self._ground.pitch)
+        yield
+        while event.type == "mouse_move":
+            yield
+        if np.abs(event.pos - start).max() > _STILL:
+            return
+        self._clicks.append((x, y))
+        if len(self._clicks) < _CLICKS[self.mode]:
+            self._draw(self.role)
+            return
+        clicks, self._clicks, point = self._clicks, [], self.mode == "point"
+        mark = Mark.of("point", clicks) if point else Mark.of("polygon", clicks).facing(0)
+        self._finish(mark, self.role, adjust=not point)
+
+
+def _around(point: Point, radius: float) -> tuple[Point, ...]:
+    return Mark.box(point[0] - radius, point[1] - radius, 2 * radius, 2 * radius).points
+
+
+def _same(one: Mark | None, other: Mark | None) -> bool:
+    """Whether two marks differ by no more than rounding, so that typed numbers stay as typed."""
+    if not one or not other or (one.kind, len(one.points)) != (other.kind, len(other.points)):
+        return one == other
+    return bool(np.abs(np.subtract(one.points, other.points)).max() < 0.011)

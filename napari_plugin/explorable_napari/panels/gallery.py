@@ -1,0 +1,99 @@
+"""A step's alternatives as thumbnails, from which a region can be adopted."""
+
+from collections import Counter
+
+from qtpy.QtCore import QSize, Qt, QTimer, Signal
+from qtpy.QtGui import QIcon
+from qtpy.QtWidgets import QListView, QListWidget, QListWidgetItem, QVBoxLayout, QWidget
+
+from explorable.tools import Adopt
+from explorable_napari import marks
+from explorable_napari.desk import Desk
+from explorable_napari.panels.parts import button, fill, fitted, label, pixmap
+from explorable_napari.snapshot import Row, Snapshot
+
+_SIDE, _CELL, _ACROSS = 72, QSize(82, 98), 4
+
+
+class Gallery(QWidget):
+    shown = Signal()
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self._desk, self._rows, self._base = desk, list[Row](), ""
+        self.thumbnails = QListWidget()
+        self.thumbnails.setViewMode(QListView.ViewMode.IconMode)
+        self.thumbnails.setMovement(QListView.Movement.Static)
+        self.thumbnails.setIconSize(QSize(_SIDE, _SIDE))
+        self.thumbnails.setGridSize(_CELL)
+        self.thumbnails.itemClicked.connect(self._pick)
+        self.adopt = button("Adopt", self._adopt)
+        hint = label("Click one to see it. Mark a part of it to adopt that part.", "hint")
+        heading = label("Alternative hypotheses", "heading")
+        fill(QVBoxLayout(self), heading, self.thumbnails, hint, self.adopt)
+        desk.changed.connect(self._refresh)
+        desk.replaced.connect(self._forget)
+        self._refresh()
+
+    def _forget(self) -> None:
+        self._rows = []
+        self._refresh()
+
+    def _refresh(self) -> None:
+        snapshot = self._desk.snapshot
+        rows = _alternatives(snapshot) if snapshot else []
+        self.setVisible(bool(rows))
+        if not snapshot or not rows:
+            return
+        ids = [row.id for row in rows]
+        if ids != [row.id for row in self._rows]:
+            self._rows, self._base = rows, rows[0].parent or ""
+            self.thumbnails.clear()
+            for row in rows:
+                picture, icon = fitted(pixmap(row.thumbnail), _SIDE, _SIDE), QIcon()
+                for mode in (QIcon.Mode.Normal, QIcon.Mode.Selected):
+                    icon.addPixmap(picture, mode)
+                self.thumbnails.addItem(QListWidgetItem(icon, row.id))
+            self.thumbnails.setFixedHeight(_CELL.height() * min(-(-len(rows) // _ACROSS), 2) + 6)
+            QTimer.singleShot(0, self.shown.emit)
+        own = snapshot.variant.id
+        self.thumbnails.setCurrentRow(ids.index(own) if own in ids else -1)
+        self.adopt.setEnabled(own in ids and not snapshot.read_only)
+        self.adopt.setText(f"Adopt the marked part{f' of {own}' * (own in ids)} into {self._base}")
+
+    def _pick(self, item: QListWidgetItem) -> None:
+        self._desk.select(item.data(Qt.ItemDataRole.DisplayRole))
+
+    def _adopt(self) -> None:
+        desk, base, fields = self._desk, self._base, Adopt.model_fields
+        if not desk.snapshot:
+            return
+        source, mark, paint = (
+            desk.snapshot.variant.id,
+            desk.drawing.marks["region"],
+            desk.drawing.paint(),
+        )
+
+        def tool() -> Adopt:
+            if paint is not None:
+                return Adopt(variant=source, **marks.painted(paint, fields))
+            return Adopt(variant=source, **mark.parameters(fields) if mark else {})
+
+        def adopted(id: str) -> None:
+            # Parts of several alternatives add up in one line of variants.
+            self._base = id
+            self._refresh()
+
+        desk.run(
+            lambda progress: desk.controller.apply(tool(), progress, parent=base).id,
+            adopted,
+            title="Adopting",
+        )
+
+
+def _alternatives(snapshot: Snapshot) -> list[Row]:
+    """Those that the variant is one of, or else the latest that were made."""
+    counts = Counter(row.record for row in snapshot.rows)
+    steps = [record for record, count in counts.items() if count > 1]
+    step = snapshot.variant.record if snapshot.variant.record in steps else max(steps, default=0)
+    return [row for row in snapshot.rows if row.record == step]

@@ -1,0 +1,170 @@
+"""A user's hands on a real window. Events go to the window, so a hidden or covered widget gets none."""
+
+import time
+
+import numpy as np
+from qtpy.QtCore import QCoreApplication, QEvent, QPoint, Qt
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QApplication, QScrollArea
+
+from explorable_napari.launch import open_window
+from explorable_napari.panels.workbench import TABS
+
+LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+CONTROL = Qt.KeyboardModifier.ControlModifier
+PATIENCE = 180
+
+
+def pump():
+    QApplication.processEvents()
+    QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
+
+def until(condition):
+    deadline = time.monotonic() + PATIENCE
+    pump()
+    while not condition():
+        assert time.monotonic() < deadline, "the window never got there"
+        time.sleep(0.005)  # Lets the worker run, which QTest.qWait would not.
+        pump()
+
+
+class Hands:
+    def __init__(self, file=None, window=None):
+        self.window = window = window or open_window(file)
+        self.desk, self.viewer = window.desk, window.desk.viewer
+        self.bench, self.history = window.workbench, window.history
+        until(lambda: self.bench.complete and window.main.windowHandle().isExposed())
+        self.settle()
+
+    @property
+    def session(self):
+        return self.desk.controller.session
+
+    @property
+    def said(self):
+        return self.bench.message.words
+
+    def settle(self):
+        until(lambda: self.desk.idle and not self.bench.explore.waiting)
+        pump()
+
+    def close(self):
+        self.window.shut_down()
+        self.viewer.close()
+        pump()
+
+    def click(self, widget, at=None, held=PLAIN, wait=True):
+        pump()
+        assert widget.isVisible()
+        assert widget.isEnabled()
+        at, parent = at or widget.rect().center(), widget.parentWidget()
+        while parent:
+            if isinstance(parent, QScrollArea):
+                inside = widget.mapTo(parent.widget(), at)
+                parent.ensureVisible(inside.x(), inside.y(), 0, 20)
+            parent = parent.parentWidget()
+        top = widget.window()
+        place = widget.mapTo(top, at)
+        under = top.childAt(place)
+        assert under is widget or widget.isAncestorOf(under), f"{under} covers {widget}"
+        QTest.mouseClick(top.windowHandle(), LEFT, held, place)
+        if wait:
+            self.settle()
+
+    def key(self, key, held=PLAIN):
+        self._activate()
+        QTest.keyClick(self.window.main.windowHandle(), key, held)
+        self.settle()
+
+    def type(self, entry, text, enter=True):
+        self._activate()
+        self.click(entry.native)
+        entry.native.selectAll()
+        QTest.keyClick(entry.native, Qt.Key.Key_Delete)
+        for number, line in enumerate(str(text).split("\n")):
+            if number:
+                QTest.keyClick(entry.native, Qt.Key.Key_Return)
+            QTest.keyClicks(entry.native, line)
+        if enter:
+            self.key(Qt.Key.Key_Return)
+
+    def pick(self, box, words):
+        """In a drop-down list, the first item that starts with ``words``."""
+        index = box.findText(words, Qt.MatchFlag.MatchStartsWith | Qt.MatchFlag.MatchCaseSensitive)
+        assert index >= 0, words
+        self.click(box)
+        view = box.view()
+        until(view.isVisible)
+        view.setCurrentIndex(box.model().index(index, 0))
+        QTest.keyClick(view, Qt.Key.Key_Return)
+        until(lambda: not view.isVisible())
+        self.settle()
+        assert box.currentIndex() == index
+
+    def item(self, view, item, held=PLAIN):
+        view.scrollToItem(item)
+        self.click(view.viewport(), view.visualItemRect(item).center(), held)
+
+    def variant(self, id, held=PLAIN):
+        self.item(self.history.tree, self.history.items[id], held)
+
+    def tab(self, title):
+        bar = self.bench.tabs.tabBar()
+        self.click(bar, bar.tabRect(TABS.index(title)).center())
+
+    def open(self, path):
+        """From the Case tab, after closing whatever is open."""
+        self.tab("Case")
+        if self.desk.snapshot:
+            self.click(self.bench.case.facts.shut)
+        elif self.desk.look:
+            self.click(self.bench.case.starting.back)
+        self.type(self.bench.case.welcome.path, path)
+
+    def on_canvas(self, x, y):
+        """Where a point in evidence pixels is, in the canvas widget."""
+        canvas, camera = self.window.canvas, self.viewer.scene.camera
+        world = np.array([x, y]) * self.desk.ground.pitch[::-1]
+        middle = np.array([canvas.width(), canvas.height()]) / 2
+        return QPoint(*(middle + (world - camera.center[:0:-1]) * camera.zoom).round().astype(int).tolist())
+
+    def hover(self, x, y):
+        """The canvas drops moves that come too quickly, so this one is made until it is taken."""
+        pitch, tolerance = self.desk.ground.pitch, 1.5 / self.viewer.scene.camera.zoom
+        handle, place = self._target(x, y)
+
+        def arrived():
+            if np.abs(self.viewer.cursor.position[-2:] - np.multiply((y, x), pitch)).max() < tolerance:
+                return True
+            QTest.mouseMove(handle, place + QPoint(1, 0))
+            QTest.mouseMove(handle, place)
+            return False
+
+        until(arrived)
+
+    def tap(self, *points):
+        for point in points:
+            self.hover(*point)
+            self.click(self.window.canvas, self.on_canvas(*point))
+
+    def drag(self, *points, wait=True):
+        self.hover(*points[0])
+        handle, place = self._target(*points[0])
+        QTest.mousePress(handle, LEFT, PLAIN, place)
+        for start, end in zip(points, points[1:], strict=False):
+            self.hover(*np.mean([start, end], 0))
+            self.hover(*end)
+        QTest.mouseRelease(handle, LEFT, PLAIN, self._target(*points[-1])[1])
+        if wait:
+            self.settle()
+
+    def _target(self, x, y):
+        main, canvas = self.window.main, self.window.canvas
+        assert canvas.rect().contains(self.on_canvas(x, y))
+        return main.windowHandle(), canvas.mapTo(main, self.on_canvas(x, y))
+
+    def _activate(self):
+        if not self.window.main.isActiveWindow():
+            self.window.main.activateWindow()
+            until(self.window.main.isActiveWindow)
