@@ -66,12 +66,12 @@ def reading(bench: Bench) -> Table:
     return rows
 
 
-def validator_errors(file: Path) -> list[str]:
-    """The errors that dciodvfy finds."""
+def validator_errors(file: Path) -> list[str] | None:
+    """The errors that dciodvfy finds, or None if it aborts, as it does on 32-bit pixels."""
     run = subprocess.run(["dciodvfy", file], capture_output=True, text=True, errors="replace")
     lines = run.stderr.splitlines()
     if run.returncode not in (0, 1):
-        return [f"dciodvfy stopped with status {run.returncode}"]
+        return None
     return [line for line in lines if "Error - " in line and _NOT_OURS not in line]
 
 
@@ -100,7 +100,7 @@ def exporting(bench: Bench) -> Table:
     for name, files in _collections(bench):
         results = [result for file in files if (result := _exported(file))]
         gaps = [result["gap"] for result in results if "gap" in result]
-        counts = ("same class", "values kept", "dciodvfy errors")
+        counts = ("same class", "values kept", "validated", "dciodvfy errors")
         rows.append(
             {"source": name, "exports": len(results)}
             | {count: sum(result[count] for result in results) for count in counts}
@@ -120,10 +120,12 @@ def _exported(file: Path) -> dict[str, float]:
         with Session.create(file, Path(folder, "case.xsr"), crop=crop, **options) as case:
             export, pixels = case.export(Path(folder, "out.dcm")), case.pixels()
         written, facts = pydicom.dcmread(export), evidence.facts
+        errors = validator_errors(export)
         result: dict[str, float] = {
             "same class": written.SOPClassUID == facts.get("SOPClassUID"),
             "values kept": np.array_equal(np.atleast_3d(written.pixel_array), pixels),
-            "dciodvfy errors": len(validator_errors(export)),
+            "validated": errors is not None,
+            "dciodvfy errors": len(errors or ()),
         }
         if crop and result["same class"] and "ImagePositionPatient" in written:
             result["gap"] = misplacement(export, file, crop[:2], _SCALE)

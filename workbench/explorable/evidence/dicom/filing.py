@@ -6,7 +6,7 @@ from pathlib import Path
 from pydicom import Dataset
 
 from explorable.evidence.dicom.finding import is_dicom
-from explorable.evidence.dicom.header import opened
+from explorable.evidence.dicom.header import opened, quietly
 from explorable.evidence.dicom.series import members
 from explorable_audit.errors import InputError
 from explorable_audit.evidence import EvidenceRecord, Frame
@@ -19,7 +19,7 @@ def source_headers(
     """The header of each frame's file. Only the hash decides, so no other patient can match."""
     digests = [frame.file_sha256 or evidence.sha256 for frame in frames]
     found: dict[str, Dataset] = {}
-    with reading(source):
+    with reading(source), quietly():
         alone = source.is_file() and sha256_of(source) in digests
         for file in [source] if alone else members(source) if is_dicom(source) else ():
             if file.is_file() and (digest := sha256_of(file)) in digests:

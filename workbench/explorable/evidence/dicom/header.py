@@ -1,5 +1,6 @@
 """A DICOM file as far as its pixels."""
 
+import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -22,9 +23,18 @@ _DESCRIPTION = ("Rows", "Columns", "BitsAllocated", "PhotometricInterpretation")
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """pydicom's warnings about malformed attributes quote values, which may name the patient."""
-    with warnings.catch_warnings(action="ignore"):
-        yield
+    """pydicom warns of malformed attributes, and logs them, with values that may name the patient."""
+    logger = logging.getLogger("pydicom")
+
+    def drop(record: logging.LogRecord) -> bool:
+        return False
+
+    logger.addFilter(drop)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logger.removeFilter(drop)
 
 
 @dataclass(frozen=True)
@@ -67,7 +77,9 @@ class Header:
     @property
     def other_object(self) -> str | None:
         """What it is, if it was never meant to hold an image."""
-        if self.pixels or not self.kind or "Image Storage" in self.kind.name:
+        # A file that is cut short may have lost part of its own class, but not of the first copy.
+        first = uid.UID(self.dataset.file_meta.get("MediaStorageSOPClassUID") or "")
+        if self.pixels or not self.kind or "Image Storage" in first.name + self.kind.name:
             return None
         return self.kind.name if self.kind.keyword else "a private kind of object"
 
@@ -85,7 +97,10 @@ class Header:
 
 @contextmanager
 def opened(path: Path) -> Iterator[Header]:
-    """Read up to the pixels, so that one frame of a large file costs only that frame."""
+    """Read up to the pixels, so that one frame of a large file costs only that frame.
+
+    pydicom parses an attribute when it is first asked for, so use the header `quietly`.
+    """
     found: list[tuple[str, str | None, int]] = []
 
     def at_pixels(tag: BaseTag, vr: str | None, length: int) -> bool:
@@ -93,11 +108,12 @@ def opened(path: Path) -> Iterator[Header]:
             found.append((keyword_for_tag(tag), vr, length))
         return bool(found)
 
-    with path.open("rb") as file, quietly():
+    with path.open("rb") as file:
         bare_prefix = file.read(6) == b"DICM\x02\x00"
         file.seek(0)
         source = BytesIO(bytes(128) + file.read()) if bare_prefix else file
-        dataset = read_partial(source, at_pixels, force=True)
+        with quietly():
+            dataset = read_partial(source, at_pixels, force=True)
         deflated = dataset.file_meta.get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian
         stream, pixels = cast(BinaryIO, dataset.buffer) if deflated else source, None
         if found:

@@ -20,6 +20,17 @@ from explorable.evidence.dicom.header import Header
 from explorable_audit.arrays import Pixels
 from explorable_audit.errors import InputError
 
+CONVERTED = (
+    "PALETTE COLOR",
+    "YBR_FULL",
+    "YBR_FULL_422",
+    "YBR_PARTIAL_420",
+    "YBR_ICT",
+    "YBR_RCT",
+    "XYB",
+)
+"""The kinds of colour that become RGB."""
+_READABLE = ("MONOCHROME1", "MONOCHROME2", "RGB", *CONVERTED)
 _ROOT = "1.2.840.10008.1.2"
 _UNCOMPRESSED_FRAMES, _DEFLATED_FRAMES = f"{_ROOT}.1.98", f"{_ROOT}.8.1"
 _XL_LOSSLESS, _XL_FROM_JPEG, _XL = (f"{_ROOT}.4.{number}" for number in (110, 111, 112))
@@ -63,6 +74,8 @@ def decode(header: Header, frames: Sequence[int]) -> Iterator[Pixels]:
     """The frames' stored values, with palette and YBR colour as RGB."""
     element, dataset = header.require_image(), header.dataset
     require_size(dataset.Rows, dataset.Columns)
+    if dataset.PhotometricInterpretation not in _READABLE:
+        raise InputError("its Photometric Interpretation is retired or unknown")
     if header.syntax in uid.MPEGTransferSyntaxes:
         header.stream.seek(element.start)
         yield from _video(header, frames)
@@ -116,7 +129,10 @@ def _compressed(header: Header, index: int, options: dict[str, Any]) -> Pixels:
     size = prod(options[name] for name in ("rows", "columns", "samples_per_pixel"))
     size = -(-size * options["bits_allocated"] // 8)
     if syntax == _XL_FROM_JPEG:
-        frame, syntax = bytes(imagecodecs.jpegxl_decode_jpeg(frame, 1)), uid.JPEGBaseline8Bit
+        frame, syntax = (
+            bytes(imagecodecs.jpegxl_decode_jpeg(frame, numthreads=1)),
+            uid.JPEGBaseline8Bit,
+        )
     elif syntax in _RETIRED_JPEG:
         syntax = uid.JPEGExtended12Bit
     if syntax in _JPEG_FAMILY or syntax == uid.RLELossless:
@@ -134,9 +150,9 @@ def _compressed(header: Header, index: int, options: dict[str, Any]) -> Pixels:
 @cache
 def _decoder(syntax: uid.UID) -> Decoder:
     """A decoder of our own, so that pydicom is unchanged for whoever else uses it."""
-    decoder = Decoder(syntax)
     if syntax == uid.RLELossless:
         return get_decoder(syntax)
+    decoder = Decoder(syntax)
     decoder.add_plugin("imagecodecs", (f"{__package__}.codecs", "decode"))
     return decoder
 

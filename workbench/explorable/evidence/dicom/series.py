@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 from pydicom import uid
 
-from explorable.evidence.dicom.allowed import Facts
+from explorable.evidence.dicom.allowed import Facts, vetted
 from explorable.evidence.dicom.facts import facts_of, normal, plane_of, spacing_of
 from explorable.evidence.dicom.finding import MAX_FILES, files_under, is_dicom
-from explorable.evidence.dicom.header import Attributes, Header, opened
+from explorable.evidence.dicom.header import Attributes, Header, opened, quietly
 from explorable_audit.errors import InputError
 from explorable_audit.files import StrPath, reading, sha256_of
 
@@ -132,7 +132,7 @@ def list_series(path: StrPath) -> Listing:
     for file in files:
         try:
             if is_dicom(file):
-                with opened(file) as header:
+                with opened(file) as header, quietly():
                     sorter.add(file, header, alone=file == path)
         except Exception as error:  # One damaged file must not hide the rest of a folder.
             if file == path:
@@ -147,7 +147,7 @@ def members(path: Path) -> list[Path]:
     """The files that ``path`` stands for."""
     if path.is_dir():
         return _limited(path)
-    with opened(path) as header:
+    with opened(path) as header, quietly():
         if header.kind != uid.MediaStorageDirectoryStorage:
             return [path]
         records = header.dataset.get("DirectoryRecordSequence") or []
@@ -185,10 +185,12 @@ class _Sorter:
         if self._is_copy(file, header):
             return
         image = Attributes(header.dataset, 0)
-        stack = tuple(image.text(keyword) for keyword in _STACK)
+        alike = tuple(image.text(keyword) for keyword in _STACK)
         for frame in range(header.frames):
             attributes = Attributes(header.dataset, frame)
             plane = plane_of(header, attributes)
+            spacing = vetted({"PixelSpacing": attributes.values("PixelSpacing")})
+            stack = (*alike, *(f"{side:.4g}" for side in spacing.get("PixelSpacing", ())))
             orientation, position = (
                 plane.get("ImageOrientationPatient"),
                 plane.get("ImagePositionPatient"),

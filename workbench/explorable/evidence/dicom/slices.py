@@ -18,11 +18,11 @@ from explorable.evidence.dicom.facts import (
     normal,
     spacing_of,
 )
-from explorable.evidence.dicom.header import Attributes, Header, opened
+from explorable.evidence.dicom.header import Attributes, Header, opened, quietly
 from explorable.evidence.dicom.series import SAME_PLACE_MM, Listing, Series, list_series
 from explorable_audit.arrays import Pixels
 from explorable_audit.errors import InputError
-from explorable_audit.files import sha256_of
+from explorable_audit.files import reading, sha256_of
 
 WHOLE_SLICES = 32
 WHOLE_PIXELS = WHOLE_SLICES * 512 * 512
@@ -31,7 +31,6 @@ BURNED_IN = (
     "Text that names the patient may be burned into the pixels, where it cannot be removed. "
     "Look before you share the session, a report or an export, and use --crop to leave it out."
 )
-_COLOURS = ("PALETTE COLOR", "YBR_FULL", "YBR_FULL_422", "YBR_PARTIAL_420", "YBR_ICT", "YBR_RCT")
 _MEASURES = {
     "RescaleSlope": "rescale slope",
     "RescaleIntercept": "rescale intercept",
@@ -47,9 +46,19 @@ def read_slices(
     listing = list_series(path)
     chosen = listing.choose(series)
     numbers = _numbers(chosen, wanted)
-    slices = list(_read(chosen, numbers))
     digests = {file: sha256_of(file) for file in {each.file for each in chosen.slices}}
-    first = slices[0]
+    for each in _read(chosen, numbers):
+        if each.frame == numbers[0]:
+            _speak_for_all(each, listing, chosen, numbers, digests)
+        if path not in digests:
+            each.file_sha256 = digests[chosen.slices[each.frame].file]
+        yield each
+
+
+def _speak_for_all(
+    first: Evidence, listing: Listing, series: Series, numbers: list[int], digests: dict[Path, str]
+) -> None:
+    """The other slices' headers are read here, so that their pixels need not all be held."""
     first.size = sum(file.stat().st_size for file in digests)
     if len(digests) == 1:
         (first.sha256,) = digests.values()
@@ -57,24 +66,21 @@ def read_slices(
         listed = "".join(f"{digest}\n" for digest in sorted(digests.values()))
         first.sha256 = hashlib.sha256(listed.encode()).hexdigest()
         first.name = f"a DICOM series of {len(digests):,} files (names withheld)"
-    first.format = " and ".join(dict.fromkeys(each.format for each in slices))
-    first.notes = list(dict.fromkeys(note for each in slices for note in each.notes))
-    first.warnings = list(dict.fromkeys(line for each in slices for line in each.warnings))
-    first.warnings += _about_the_stack(listing, chosen, numbers)
-    for each in slices:
-        if path not in digests:
-            each.file_sha256 = digests[chosen.slices[each.frame].file]
-        yield each
+    formats, warnings = [first.format], first.warnings
+    for header, frames in _files(series, numbers[1:]):
+        with quietly():
+            formats.append(_format(header))
+            for frame in frames.values():
+                attributes = Attributes(header.dataset, frame)
+                warnings += _about_the_slice(attributes, facts_of(header, attributes))
+    first.format = " and ".join(dict.fromkeys(formats))
+    first.warnings = [*dict.fromkeys(warnings), *_about_the_stack(listing, series, numbers)]
 
 
 def read_slice(series: Series, number: int) -> Evidence:
     """One slice to look at. It reads no other file, and carries no hash."""
-    try:
-        return next(_read(series, _numbers(series, [number])))
-    except InputError:
-        raise
-    except Exception as error:  # Each codec has errors of its own for a damaged file.
-        raise InputError(f"slice {number} cannot be decoded; it may be damaged") from error
+    (evidence,) = _read(series, _numbers(series, [number]))
+    return evidence
 
 
 def _numbers(series: Series, wanted: list[int] | None) -> list[int]:
@@ -90,23 +96,40 @@ def _numbers(series: Series, wanted: list[int] | None) -> list[int]:
     return wanted or list(range(count))
 
 
-def _read(series: Series, numbers: Sequence[int]) -> Iterator[Evidence]:
+def _files(series: Series, numbers: Sequence[int]) -> Iterator[tuple[Header, dict[int, int]]]:
+    """Each open file, with its frame for each slice that it holds."""
     for file, group in groupby(numbers, lambda number: series.slices[number].file):
-        frames = {number: series.slices[number].frame for number in group}
-        with opened(file) as header:
-            decoded = stored.decode(header, list(frames.values()))
-            slices = [
-                _evidence(header, Attributes(header.dataset, frame), np.atleast_3d(pixels), number)
-                for (number, frame), pixels in zip(frames.items(), decoded, strict=True)
-            ]
-        yield from slices
+        with reading(file), opened(file) as header:
+            yield header, {number: series.slices[number].frame for number in group}
+
+
+def _read(series: Series, numbers: Sequence[int]) -> Iterator[Evidence]:
+    for header, frames in _files(series, numbers):
+        decoded = stored.decode(header, list(frames.values()))
+        for number, frame in frames.items():
+            try:
+                with quietly():
+                    pixels = np.atleast_3d(next(decoded))
+                    evidence = _evidence(header, Attributes(header.dataset, frame), pixels, number)
+            except MemoryError:
+                raise
+            except Exception as error:  # Each codec has errors of its own for a damaged file.
+                cause = str(error).strip().rpartition("\n")[2].strip() or type(error).__name__
+                if not isinstance(error, InputError):
+                    cause = f"its pixels are cut short or damaged ({cause})"
+                raise InputError(f"in slice {number}, " * (len(series) > 1) + cause) from error
+            yield evidence
+
+
+def _format(header: Header) -> str:
+    return f"DICOM, {stored.syntax_name(header.syntax)}"
 
 
 def _evidence(header: Header, attributes: Attributes, pixels: Pixels, number: int) -> Evidence:
     facts, colours = facts_of(header, attributes), attributes.text("PhotometricInterpretation")
     evidence = Evidence(
         pixels,
-        f"DICOM, {stored.syntax_name(header.syntax)}",
+        _format(header),
         stored.decoder_versions(header.syntax),
         lossy=stored.is_lossy(header),
         modality=facts.get("Modality", "OT"),
@@ -117,7 +140,7 @@ def _evidence(header: Header, attributes: Attributes, pixels: Pixels, number: in
     )
     if colours != "PALETTE COLOR" and pixels.dtype.kind != "f":
         evidence.bits = min(int(attributes.number("BitsStored")), 8 * pixels.itemsize) or None
-    if colours in _COLOURS:
+    if colours in stored.CONVERTED:
         evidence.notes.append(f"converted from {colours} to RGB")
     if pixels.shape[2] == 1:
         evidence.display = display_of(attributes, facts)
@@ -129,17 +152,19 @@ def _evidence(header: Header, attributes: Attributes, pixels: Pixels, number: in
     if padded.any() and not padded.all():
         low, high = pixels[~padded].min().item(), pixels[~padded].max().item()
         evidence.display.setdefault("window", (low, max(high, low + 1)))
-    evidence.warnings = list(_about_the_slice(attributes, facts, padded=bool(padded.any())))
+    evidence.warnings = list(_about_the_slice(attributes, facts))
+    if padded.any():
+        evidence.warnings.append(
+            "Part of the frame is padding, which was not measured. Detail at its edge means nothing."
+        )
     return evidence
 
 
-def _about_the_slice(attributes: Attributes, facts: Facts, *, padded: bool) -> Iterator[str]:
+def _about_the_slice(attributes: Attributes, facts: Facts) -> Iterator[str]:
     if may_hold_text(facts):
         yield BURNED_IN
     if facts.get("SyntheticData") == "YES":
         yield "The source is marked as synthetic data. It is not an acquisition."
-    if padded:
-        yield "Part of the image is padding, which was not measured. Detail at its edge means nothing."
     if attributes.values("ModalityLUTSequence"):
         yield "The source's modality look-up table is not applied: values are shown as stored."
     if spacing_of(facts) and facts.get("PixelSpacing") in (None, facts.get("ImagerPixelSpacing")):
