@@ -53,7 +53,9 @@ def act(case, kind, edit=None, region=None):
 )
 def test_any_session_keeps_the_rules(size, scale, kernel, depth, colour, plan):
     (dtype, offset, gain), (height, width) = depth, size
-    scene = photograph("chelsea")[60:, 120:, : 3 if colour else 1][: height * scale, : width * scale]
+    scene = photograph("chelsea")[60:, 120:, : 3 if colour else 1][
+        : height * scale, : width * scale
+    ]
     scene = (scene.astype(float) * gain + offset).astype(dtype)
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         save("in.tif", reduced(scene, Camera.parse(kernel, scale)))
@@ -101,7 +103,9 @@ def test_any_parameters_are_refused_or_can_be_recorded(data, kind):
     required = {name for name, field in kind.model_fields.items() if field.is_required()}
     given = {name: value for name, value in usual.items() if name in {*required, "box"}}
     given = {name: value for name, value in given.items() if name in kind.model_fields}
-    given |= data.draw(st.dictionaries(st.sampled_from(list(kind.model_fields)), values, max_size=2))
+    given |= data.draw(
+        st.dictionaries(st.sampled_from(list(kind.model_fields)), values, max_size=2)
+    )
     with suppress(InputError):
         request = kind(**given).request()
         assert type(request).model_validate_json(request.model_dump_json()) == request
@@ -113,7 +117,14 @@ def test_any_parameters_are_refused_or_can_be_recorded(data, kind):
         st.sampled_from(
             [
                 *("[[step]]", "[step]", "step = [1]", 'tool = "smooth"', "tool = [1]", "test = 1"),
-                *("scale = 1e9", "crop = 1", "from = 3", "name = []", "kernel = {a = 1}", "self = 1"),
+                *(
+                    "scale = 1e9",
+                    "crop = 1",
+                    "from = 3",
+                    "name = []",
+                    "kernel = {a = 1}",
+                    "self = 1",
+                ),
                 *('kernel = "a\\u0000"', "seed = -1.5", "region = 2027-01-01", 'model = ""', "["),
             ]
         ),

@@ -117,9 +117,18 @@ def _jobs(source: Path, output: Path) -> Iterator[_Job]:
     if not files:
         raise InputError(f"{source} holds no files")
     medical, taken = any(map(_is_dicom, files)), Counter[str]()
-    for number, path in enumerate(sorted(files), 1):
+    slices = {
+        each.file: f"series-{series.key}-slice-{number:04d}"
+        for series in (dicom.list_series(source).series if medical else ())
+        for number, each in enumerate(series.slices)
+        if not each.frame
+    }
+    files.sort(key=lambda path: (slices.get(path, ""), path))
+    for number, path in enumerate(files, 1):
         label = visible(path.relative_to(source).as_posix())
-        if medical:
+        if path in slices:
+            label = slices[path]
+        elif medical:
             label = f"file-{sha256_of(path)[:16]}" if os.access(path, os.R_OK) else f"file {number}"
         stem = re.sub(r"[^\w .-]", "_", label)[-120:]
         # Some file systems ignore case.

@@ -1,12 +1,11 @@
 """Doing a session's steps again, and comparing the results with what it stores."""
 
-import re
 from collections.abc import Callable, Mapping
 
 import numpy as np
 from pydantic import computed_field
 
-from explorable.camera import Camera
+from explorable.camera.naming import misnamed
 from explorable.declaration import Declared, read_back
 from explorable.engine.core import Engine
 from explorable.engine.outcome import Outcome, finish
@@ -170,14 +169,9 @@ def _repeat(store: Store, engine: Engine, record: Record, step: Made) -> list[Re
 
 def _misstated(store: Store, step: Made, outcome: Outcome, same: bool) -> str | None:
     """What the record says of a step, beyond its arrays, that repeating it does not bear out."""
-    camera, slack = store.history.opened.camera, 0 if same else 0.1
-    if re.fullmatch(r"bicubic|box|bilinear|lanczos|gaussian:[\d.]+", camera.name):
-        named = Camera.parse(camera.name, camera.scale)
-        if (named.offset, named.kernel.shape) != (
-            camera.offset,
-            camera.kernel.shape,
-        ) or not np.allclose(named.kernel, camera.kernel, atol=1e-6):
-            return f"the camera is called {camera.name}, but has another kernel"
+    opened, slack = store.history.opened, 0 if same else 0.1
+    if wrong := misnamed(opened.camera, opened.evidence.frames[0].display.spacing_mm):
+        return wrong
     found, claimed = (
         list(dict(m).values()) if m else [-1] * 4 for m in (outcome.misfit, step.misfit)
     )

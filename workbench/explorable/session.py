@@ -118,8 +118,9 @@ class Session:
         if tolerance not in range(65536):
             raise InputError(f"the tolerance is a whole number of grey levels, not {tolerance}")
         source = read_stack(evidence, frames=frames, crop=crop, series=series, fields=fields)
-        camera = choose_camera(kernel, scale, source.frames[0])
-        _require_room(source, camera.scale)
+        _require_room(source, kernel.scale if isinstance(kernel, Camera) else scale)
+        others = source.frames[1:] if source.axis == "slices" else ()
+        camera = choose_camera(kernel, scale, source.frames[0], tolerance=tolerance, others=others)
         blobs: Blobs = {}
         opened = records.Opened(
             case_id=case_id,
@@ -179,20 +180,23 @@ class Session:
         """What to believe of a variant, as float32 in stored values.
 
         ``unmeasured`` is the content that the evidence did not measure. ``spread`` is the standard
-        deviation across the alternatives that the variant is one of, or else across all variants.
+        deviation across the alternatives that the variant is one of, or else across all on its slice.
         ``residual`` is the variant through the camera, minus the evidence.
         """
         chosen = self.variant(variant)
         image = self.store.array(chosen.state.pixels)
         if kind == "residual":
             checker = checker_for(self.store, chosen.step.frame)
-            errors = checker.errors(image, checker.evidence.box) * checker.levels.step
-            return errors.astype(np.float32)
+            errors, whole = np.empty(checker.evidence.shape, np.float32), checker.evidence.box
+            for part in whole.parts(1024):
+                errors[part.slices] = checker.errors(image, part) * checker.levels.step
+            return errors
         from explorable.engine import maps
 
         if kind == "unmeasured":
             return maps.unmeasured(self._engine.ground(chosen.step.frame), image)
-        group = chosen.step.variants if len(chosen.step.variants) > 1 else self.variants
+        beside = [other for other in self.variants if other.step.frame == chosen.step.frame]
+        group = chosen.step.variants if len(chosen.step.variants) > 1 else beside
         if kind != "spread" or len(group) < 2:
             raise InputError("the maps are unmeasured, residual and, given two variants, spread")
         return maps.spread([self.store.array(member.state.pixels) for member in group])

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from explorable.camera.choices import KERNEL_HELP
 from explorable.cli.output import (
     Device,
     Json,
@@ -17,7 +18,7 @@ from explorable.cli.output import (
     emit_variants,
     progress_bar,
 )
-from explorable.exports import MapKind, Subject
+from explorable.exports import MapKind, Subject, series_variants
 from explorable.session import Session
 from explorable_audit.errors import InputError
 from explorable_audit.wording import REMEDY, label
@@ -29,7 +30,7 @@ def new(
     /,
     *,
     scale: Whole = 4,
-    kernel: str | None = None,
+    kernel: Annotated[str | None, Parameter(help=KERNEL_HELP)] = None,
     model: str | None = None,
     frames: str | None = None,
     series: str | None = None,
@@ -52,8 +53,6 @@ def new(
         The file to make, such as case.xsr.
     scale
         A whole number from 2 to 8.
-    kernel
-        The camera's blur: bicubic, box, bilinear, lanczos, gaussian:SIGMA (in evidence pixels), or a file.
     model
         A shipped model, a weight file, or none. By default it follows from the evidence.
     frames
@@ -203,8 +202,12 @@ def export(
     with Session.open(session, who=who) as case:
         chosen, head = chosen_variant(case.history, variant, slice), case.history.head
         case.export(output, chosen, what=what, all_slices=all_slices, file_with=file_with)
-    ok = evidence or chosen.consistency.holds
-    lines = [] if evidence else label(case.history, chosen)
+    written = [] if evidence else series_variants(case.history, chosen) if all_slices else [chosen]
+    ok = all(each.consistency.holds for each in written)
+    told = [each for each in written if each is chosen or not each.consistency.holds]
+    lines = [line for each in told for line in label(case.history, each)]
+    lines += ["It carries the patient's identity."] * bool(file_with)
+    lines += case.history.opened.evidence.warnings
     data = {
         "path": str(output),
         "variant": None if evidence else chosen.id,

@@ -118,7 +118,7 @@ def _assumptions(store: Store) -> Section:
     opened, (height, width, channels) = store.history.opened, store.evidence().shape
     evidence, camera = opened.evidence, opened.camera
     frame, limits, noticed = evidence.frames[0], evidence.levels.limits, cautions(opened)
-    display, (rows, columns) = frame.display, camera.kernel.shape
+    display = frame.display
     low, high = (display.slope * value + display.intercept for value in display.window)
     values = (
         f"Whole numbers from {limits[0]} to {limits[1]}. A sample at either end is taken as a bound."
@@ -139,8 +139,7 @@ def _assumptions(store: Store) -> Section:
             ),
             Row(
                 label="Camera",
-                text=f"{camera.name}, {columns}x{rows} taps, reducing {camera.scale} times, with mirrored "
-                f"borders. {camera.basis}",
+                text=f"{camera.description} {camera.basis}",
             ),
             *([Row(label="Noticed", text="\n".join(noticed))] if noticed else []),
             Row(label="Values", text=values),

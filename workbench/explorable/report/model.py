@@ -21,6 +21,7 @@ class Panel(Frozen):
     png: bytes
     width: int
     height: int
+    """The proportions to show it in, which differ from the picture's where pixels are not square."""
 
 
 class Figure(Frozen):

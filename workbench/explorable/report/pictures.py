@@ -15,18 +15,20 @@ _LARGEST = 160
 """Evidence pixels a side. Of a larger place, the middle is shown."""
 
 
-def panel(words: str, pixels: Pixels, side: int = 600) -> Panel:
+def panel(words: str, pixels: Pixels, side: int = 600, aspect: float = 1) -> Panel:
     """Enlarged in blocks beforehand, so that no viewer's smoothing can pass for detail."""
     pixels = blocks(pixels, max(1, side // max(pixels.shape[:2])))
-    return Panel(label=words, png=encode_png(pixels), width=pixels.shape[1], height=len(pixels))
+    width = max(round(pixels.shape[1] * aspect), 1)
+    return Panel(label=words, png=encode_png(pixels), width=width, height=len(pixels))
 
 
 def overview(store: Store) -> Panel:
     place = store.history.variant().step.frame
     evidence, frame = store.evidence(place), store.history.opened.evidence.frames[place]
     step = -(-max(evidence.box.shape) // 900)
-    thinned = f", showing one pixel in {step}" if step > 1 else ", each pixel a square"
-    return panel(f"The evidence{thinned}", shown(evidence.read()[::step, ::step], frame.display))
+    thinned = f", showing one pixel in {step}" if step > 1 else ", each pixel a block"
+    pixels = shown(evidence.read()[::step, ::step], frame.display)
+    return panel(f"The evidence{thinned}", pixels, aspect=frame.display.pixel_aspect)
 
 
 def kernel_panel(store: Store) -> Panel:
@@ -62,20 +64,25 @@ def comparison(store: Store, variant: Variant, *, with_rival: bool = True) -> Fi
     history, step = store.history, variant.step
     opened, evidence = history.opened, store.evidence(step.frame)
     display, scale = opened.evidence.frames[step.frame].display, opened.camera.scale
+    aspect = display.pixel_aspect
     box = _middle(step.window & evidence.box if (step.window & evidence.box).area else evidence.box)
 
     def picture(of: Variant, role: str) -> Panel:
         made = made_by(of.step) if of.step.parent else f"model {of.step.model.name}"
         misfit = f", misfit {of.misfit.content:.1f}" if of.misfit else ""
         pixels = store.array(of.state.pixels).read(box.finer(scale))
-        return panel(f"{role} {of.id}: {made}{misfit}", shown(pixels, display))
+        return panel(f"{role} {of.id}: {made}{misfit}", shown(pixels, display), aspect=aspect)
 
     rival = rival_of(history, variant) if with_rival else None
     (x, y), (height, width) = opened.evidence.origin, box.shape
     return Figure(
         title=variant.title,
         panels=(
-            panel("Evidence, as recorded", blocks(shown(evidence.read(box), display), scale)),
+            panel(
+                "Evidence, as recorded",
+                blocks(shown(evidence.read(box), display), scale),
+                aspect=aspect,
+            ),
             picture(variant, "Hypothesis"),
             *([picture(rival, "Rival hypothesis")] if rival else []),
         ),

@@ -5,6 +5,8 @@ import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from explorable.evidence.writing import SUFFIXES
+from explorable.exports import FILED
 from explorable.report.building import build_report
 from explorable.report.model import Report
 from explorable_audit import bundle
@@ -85,9 +87,16 @@ def write_bundle(
             for record in store.history.records
             if (event := record.event).kind == "exported"
         }
-        images = (".png", ".tif", ".tiff", ".dcm")
-        beside = [f for f in session.parent.iterdir() if f.suffix.lower() in images and f.is_file()]
-        found = {file: names.get(sha256_of(file)) for file in beside if names}
+        filed = {
+            event.sha256
+            for record in store.history.records
+            if (event := record.event).kind == "exported" and event.name.endswith(FILED)
+        }
+        beside = [f for f in session.parent.iterdir() if f.suffix.lower() in SUFFIXES]
+        beside += session.parent.glob("*/slice-*.dcm")
+        digests = {file: sha256_of(file) for file in beside if names and file.is_file()}
+        # A file that names the patient goes in only when it is asked for.
+        found = {file: names.get(digest) for file, digest in digests.items() if digest not in filed}
         found |= {file: names.get(sha256_of(file), "original") for file in map(Path, include)}
         for file, name in found.items():
             if name:

@@ -12,7 +12,7 @@
   let sized = items.map(item => calc.min(widest, tallest * item.width / item.height))
   grid(
     columns: sized.map(width => calc.max(width, 32mm)), column-gutter: gap, row-gutter: 1.6mm,
-    ..items.zip(sized).map(((item, width)) => box(stroke: rule, image(item.png, width: width, scaling: "pixelated", alt: item.label))),
+    ..items.zip(sized).map(((item, width)) => box(stroke: rule, image(item.png, width: width, height: width * item.height / item.width, fit: "stretch", scaling: "pixelated", alt: item.label))),
     ..items.map(item => text(size: 0.85em, fill: muted, item.label)),
   )
 })
