@@ -239,7 +239,9 @@ def test_mixed_series_are_listed_for_the_user_to_choose(cli):
     assert (listed["others"], listed["unreadable"]) == ({"RT Plan Storage": 1}, [])
     assert "Zebediah" not in cli("series", "s") + str(listed)
     assert "(Zebediah, P1)" in cli("series", "s", "--identify")
-    assert "4 series; choose with --series from 2.1: CT axial" in cli("new", "s", "c.xsr", status=2)
+    assert "4 series of 2 patients; choose with --series from 2.1: CT axial" in cli(
+        "new", "s", "c.xsr", status=2
+    )
     assert "no series 3" in cli("new", "s", "c.xsr", "--series", "3", status=2)
     assert np.array_equal(grey(read_stack("s", series="2.2")), [texture(9)])
     assert (

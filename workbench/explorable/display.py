@@ -63,7 +63,8 @@ def padding(pixels: Pixels, facts: Mapping[str, Any]) -> NDArray[np.bool_]:
     if pixels.shape[2] > 1 or not all(isinstance(end, int) for end in ends):
         return np.zeros(pixels.shape[:2], bool)
     # Files often give a negative value as its unsigned twin.
-    low, high = np.sort(np.array(ends).astype(pixels.dtype) if pixels.itemsize == 2 else ends)
+    values = np.array(ends)
+    low, high = np.sort(values.astype(pixels.dtype) if pixels.itemsize == 2 else values)
     mask: NDArray[np.bool_] = (pixels[..., 0] >= low) & (pixels[..., 0] <= high)
     return mask
 

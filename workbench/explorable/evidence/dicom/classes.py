@@ -194,7 +194,7 @@ def has_frames(sop_class: str) -> bool:
 
 def class_for(facts: Facts, colours: str, bits: int, *, signed: bool) -> tuple[uid.UID, ImageClass]:
     """The source's class where the image would be valid in it, and otherwise Secondary Capture."""
-    source = facts.get("SOPClassUID", "")
+    source: str = facts.get("SOPClassUID", "")
     sop_class = uid.UID(_SINGLE_FRAME.get(source, source))
     kind = _CLASSES.get(sop_class)
     # These fix the rescale, and another one would change what the stored values mean.

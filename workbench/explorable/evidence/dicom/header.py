@@ -79,7 +79,8 @@ class Header:
         """What it is, if it was never meant to hold an image."""
         # A file that is cut short may have lost part of its own class, but not of the first copy.
         first = uid.UID(self.dataset.file_meta.get("MediaStorageSOPClassUID") or "")
-        if self.pixels or not self.kind or "Image Storage" in first.name + self.kind.name:
+        pictured = "Image Storage" in first.name + self.kind.name or "BitsAllocated" in self.dataset
+        if self.pixels or pictured or not self.kind:
             return None
         return self.kind.name if self.kind.keyword else "a private kind of object"
 

@@ -42,7 +42,8 @@ def geometry(facts: Facts, grid: Grid, pixel_aspect: float) -> dict[str, Any]:
     # PS3.3 C.7.6.2.1.1: the spacing is between rows first, and the cosines along a row first.
     directions = np.reshape(facts["ImageOrientationPatient"], (2, 3))
     millimetres = np.multiply(grid.first, facts["PixelSpacing"][::-1])
-    return values | {
+    return {
+        **values,
         "ImagePositionPatient": (millimetres @ directions + facts["ImagePositionPatient"]).tolist(),
         "ImageOrientationPatient": facts["ImageOrientationPatient"],
         "SliceThickness": facts.get("SliceThickness"),

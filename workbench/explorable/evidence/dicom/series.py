@@ -1,5 +1,6 @@
 """The series in a file, a folder or a DICOMDIR, each in order along its normal."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -116,6 +117,8 @@ class Listing:
             return found[0]
         cause = f"it holds {len(found)} series" if found else f"it has no series {asked}"
         shown = found or self.series
+        if (patients := len({each.patient for each in found})) > 1:
+            cause += f" of {patients} patients"
         more = "; `explorable series` lists the rest" * (len(shown) > 8)
         raise InputError(
             f"{cause}; choose with --series from {'; '.join(map(str, shown[:8]))}{more}"
@@ -244,7 +247,7 @@ def _parallel(series: Series, orientation: list[float] | None) -> bool:
     own = series.facts.get("ImageOrientationPatient")
     if not own or not orientation:
         return own == orientation
-    return max(abs(a - b) for a, b in zip(own, orientation, strict=True)) < _SAME_DIRECTION
+    return math.dist(own, orientation) < _SAME_DIRECTION
 
 
 def _in_order(slices: list[Slice]) -> list[Slice]:
