@@ -21,6 +21,23 @@ TYPEFACES = {
 
 def render_text(text: str, typeface: str, size: int = 128) -> NDArray[np.uint8]:
     """White ``text`` on black, cropped to its ink and given a narrow margin."""
+    if (ink := _ink(_font(typeface, size, text), text)) is None:
+        raise InputError("the text is blank")
+    return np.pad(ink, size // 12)
+
+
+def render_characters(characters: str, typeface: str) -> dict[str, NDArray[np.uint8]]:
+    """Each character white on a black page of its own, all on one baseline."""
+    size, pages = 96, {}
+    font = _font(typeface, size, characters)
+    for character in characters:
+        page = Image.new("L", (2 * size, 2 * size))
+        ImageDraw.Draw(page).text((size, 1.4 * size), character, 255, font, anchor="ms")
+        pages[character] = np.asarray(page)
+    return pages
+
+
+def _font(typeface: str, size: int, text: str) -> ImageFont.FreeTypeFont:
     path = _FOLDER / TYPEFACES[typeface] if typeface in TYPEFACES else Path(typeface)
     try:
         with path.open("rb") as file:
@@ -35,9 +52,7 @@ def render_text(text: str, typeface: str, size: int = 128) -> NDArray[np.uint8]:
             raise InputError(
                 f"the typeface {typeface} has no {character!r}; give another font file"
             )
-    if (ink := _ink(font, text)) is None:
-        raise InputError("the text is blank")
-    return np.pad(ink, size // 12)
+    return font
 
 
 def _ink(font: ImageFont.FreeTypeFont, text: str) -> NDArray[np.uint8] | None:

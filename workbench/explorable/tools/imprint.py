@@ -12,9 +12,11 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from explorable.coordinates import Numbers
+from explorable.engine.ground import Ground
 from explorable.engine.scene import Scene
 from explorable.picture import Picture
-from explorable.tools.base import Aiming
+from explorable.tools import selection
+from explorable.tools.base import Aiming, Tool
 from explorable.tools.local import sample
 from explorable.tools.sourced import Sourced
 from explorable.typefaces import TYPEFACES, render_text
@@ -83,6 +85,17 @@ class Imprint(Sourced, Aiming):
     @property
     def prompted(self) -> bool:
         return True
+
+    def selection(self, ground: Ground) -> selection.Selection:
+        """The region turns with the content, so that no end is cut off."""
+        if not self.region or not self.rotate % 180:
+            return super().selection(ground)
+        x, y, width, height = self.region
+        turn = np.exp(1j * math.radians(self.rotate))
+        halves = np.array([-1, 1, 1, -1]) * width / 2 + 1j * np.array([-1, -1, 1, 1]) * height / 2
+        corners = [(z.real, z.imag) for z in halves * turn + complex(x + width / 2, y + height / 2)]
+        others = Tool(polygon=self.polygon, mask=self.mask).selection(ground)
+        return selection.drawn(ground, corners, 0, filled=True) & others
 
     def target(self, scene: Scene) -> Tensor:
         layers = self._layers(scene)

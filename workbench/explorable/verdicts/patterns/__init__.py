@@ -1,3 +1,8 @@
-from explorable.verdicts.base import Question
+"""Tests of texts and pictures. docs/patterns.md describes the method."""
 
-QUESTIONS: tuple[type[Question], ...] = ()
+from explorable.verdicts.base import Question
+from explorable.verdicts.patterns.text import Text
+
+QUESTIONS: tuple[type[Question], ...] = (Text,)
+
+__all__ = ["QUESTIONS", "Text"]

@@ -1,0 +1,231 @@
+"""Fit a pose to the evidence by generalised least squares, while the characters are still open."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+from scipy.linalg import block_diag, solve_triangular
+
+from explorable.verdicts.patterns import pose as P
+from explorable.verdicts.patterns.discrepancy import USUAL, Discrepancy, Whitening, profiled
+from explorable.verdicts.patterns.drawing import Drawing, Glyphs, Indices, Patch
+from explorable.verdicts.patterns.typeface import Array
+
+_KEPT = 10
+"""How many forms at each position are followed between full searches."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Whitened predictions in one pose, with whatever a change of pose can mimic taken out."""
+
+    forms: list[Indices]
+    inks: list[Array]
+    """For each position, a row for each of its forms."""
+    target: Array
+    """What the inks of the right string add up to."""
+    costs: list[Array]
+
+    def chain(self, shares: Sequence[Array], scale: float = 1) -> tuple[list[Array], list[Array]]:
+        """The negative log-likelihood of every string, as terms for positions and for neighbours.
+
+        Characters further apart interact as they do at the blend that ``shares`` gives.
+        """
+        changes = [ink - share @ ink for ink, share in zip(self.inks, shares, strict=True)]
+        residual = self.residual(shares)
+        single = [
+            (0.5 * np.einsum("ij,ij->i", change, change) - change @ residual) / scale + cost
+            for change, cost in zip(changes, self.costs, strict=True)
+        ]
+        return single, [left @ right.T / scale for left, right in pairwise(changes)]
+
+    def residual(self, shares: Sequence[Array]) -> Array:
+        return self.target - sum(share @ ink for ink, share in zip(self.inks, shares, strict=True))
+
+
+@dataclass(frozen=True)
+class Fit:
+    pose: Array
+    forms: list[Indices]
+    shares: list[Array]
+    """How likely each of the forms is."""
+    variances: Array
+    cost: float = np.inf
+    """The negative log-likelihood of the best string, with the pose integrated out."""
+    scale: float = 1
+    """The variance of its whitened residual."""
+    choice: Choice | None = None
+
+    @property
+    def best(self) -> list[int]:
+        return [int(f[share.argmax()]) for f, share in zip(self.forms, self.shares, strict=True)]
+
+
+class Fitter:
+    def __init__(
+        self, patch: Patch, glyphs: Glyphs, costs: Array, prior: P.Prior, rough: Array
+    ) -> None:
+        """``costs`` are the forms'. The ``rough`` pose sets the sizes of flaws."""
+        self.patch, self.glyphs, self.costs, self.prior = patch, glyphs, costs, prior
+        height = np.exp(rough[P.LENGTH] + rough[P.HEIGHT]) * patch.observed.region.size[0]
+        self.discrepancy = Discrepancy(patch, height)
+
+    def draw(self, pose: Array) -> Drawing:
+        return Drawing(self.patch, self.glyphs, self.prior, pose)
+
+    def begin(self, pose: Array, forms: list[Indices], variances: Array = USUAL) -> Fit:
+        """A fit with every form open, and contrast and paper from the values under the text."""
+        under = self.draw(pose).cover.sum(0) + 1e-6
+        level = np.average(self.discrepancy.values, weights=under)
+        spread = np.sqrt(np.average((self.discrepancy.values - level) ** 2, weights=under))
+        pose = pose.copy()
+        pose[P.CONTRAST] = np.sign(pose[P.CONTRAST]) * (3.2 * spread + 1e-3)
+        pose[P.PAPER] = level - 0.3 * pose[P.CONTRAST]
+        return Fit(pose, forms, [_softmin(self.costs[chosen]) for chosen in forms], variances)
+
+    def improve(
+        self,
+        fit: Fit,
+        forms: list[Indices],
+        heats: Sequence[float],
+        *,
+        refit: bool = True,
+        held: Sequence[int] = (),
+    ) -> Fit:
+        """A step for each of ``heats``, which soften the choice of characters; then new variances.
+
+        The first step looks at all of ``forms``. Entries of the pose can be ``held``.
+        """
+        whitening = None
+        for heat in heats:
+            drawing = self.draw(fit.pose)
+            paper, slopes = drawing.linearised(fit.forms, fit.shares)
+            shares = _carried(fit, forms)
+            inks = drawing.inks(forms)
+            beyond = self._beyond(paper + np.concatenate(shares) @ inks)
+            if whitening is None:
+                whitening = self.discrepancy.whitening(
+                    fit.variances, drawing.cover.sum(0), beyond**2
+                )
+            rows = np.vstack(
+                [self.discrepancy.values + beyond - paper, slopes, inks], dtype=np.float32
+            )
+            slopes_at = slice(1, 1 + len(slopes))
+            white = whitening(rows)
+            white[slopes_at][list(held)] = 0
+            fit, residual, absorbed = self._step(
+                fit, forms, shares, white, slopes_at, whitening, heat
+            )
+            forms = [
+                chosen[np.sort(np.argsort(-share, kind="stable")[:_KEPT])]
+                for chosen, share in zip(forms, fit.shares, strict=True)
+            ]
+        if not refit or whitening is None:
+            return fit
+        variances = self.discrepancy.refitted(fit.variances, whitening, residual, absorbed)
+        return replace(fit, variances=variances)
+
+    def prediction(self, fit: Fit) -> tuple[Array, Array]:
+        """The values that ``fit``'s single forms lead to, and each one's share in the characters.
+
+        The pose is fitted to them. The likeliest light and clutter are part of the prediction.
+        """
+        fit = self.improve(fit, fit.forms, (1,), refit=False)
+        drawing = self.draw(fit.pose)
+        plain = drawing.linearised(fit.forms, fit.shares)[0] + drawing.inks(fit.forms).sum(0)
+        inside, plain = drawing.cover.sum(0), plain - self._beyond(plain)
+        return plain + self.discrepancy.setting(fit.variances, inside, plain), inside
+
+    def _beyond(self, prediction: Array) -> Array:
+        """How far the prediction passes saturated values, which only bound the truth."""
+        bound = self.discrepancy.bound
+        return np.asarray(bound * (bound * (prediction - self.discrepancy.values)).clip(0))
+
+    def _step(
+        self,
+        fit: Fit,
+        forms: list[Indices],
+        shares: list[Array],
+        white: Array,
+        slopes_at: slice,
+        whitening: Whitening,
+        heat: float,
+    ) -> tuple[Fit, Array, Array]:
+        count, known = white.shape[1], len(fit.pose)
+        mean, precision, extra = self.prior.around(fit.pose)
+        slight = slopes_at.stop - 1 - known
+        root = block_diag(np.linalg.cholesky(precision).T, np.eye(slight))
+        # The prior joins the evidence as further values.
+        slopes = np.hstack([white[slopes_at], root.T])
+        factor = np.linalg.cholesky(slopes @ slopes.T)
+        basis = solve_triangular(factor, slopes, lower=True, check_finite=False).astype(np.float32)
+        rows = np.pad(np.delete(white, slopes_at, 0), ((0, 0), (0, len(root))))
+        rows[0, count:] = root[:, :known] @ (mean - fit.pose)
+        along = rows @ basis.T
+        rows -= along @ basis
+        ends = np.cumsum([len(chosen) for chosen in forms])[:-1]
+        choice = Choice(forms, np.split(rows[1:], ends), rows[0], [self.costs[f] for f in forms])
+
+        if np.isfinite(heat):
+            for _ in range(2):
+                shares = _marginals(*choice.chain(shares, heat * max(fit.scale, 1)))
+        # What is still open about the characters is one more source of error.
+        share = np.concatenate(shares)
+        (open_,) = np.nonzero((share > 0.1 / len(share)) & (share < 0.999))
+        open_ = open_[np.argsort(-share[open_], kind="stable")[:150]]
+        blends = np.zeros((len(forms), len(share)), np.float32)
+        owner = np.searchsorted(ends, np.arange(len(share)), "right")
+        blends[owner, np.arange(len(share))] = share
+        both = np.hstack([rows[1:], along[1:]])
+        blended = blends @ both
+        doubts = ((both[open_] - blended[owner[open_]]) * np.sqrt(share[open_, None])).astype(float)
+        left = np.append(rows[0], along[0]) - blended.sum(0)
+        free = rows.shape[1]
+        gram = doubts[:, :free] @ doubts[:, :free].T + np.eye(len(doubts))
+        left = left - np.linalg.solve(gram, doubts[:, :free] @ left[:free]) @ doubts
+        move = solve_triangular(factor.T, left[free:], check_finite=False)[:known]
+        pose = self.prior.limited(fit.pose + move)
+        if pose[P.CONTRAST] / fit.pose[P.CONTRAST] < 0.4:
+            pose[P.CONTRAST] = 0.4 * fit.pose[P.CONTRAST]
+
+        best = [np.arange(len(each)) == each.argmax() for each in shares]
+        residual = choice.residual([each.astype(np.float32) for each in best])
+        squares = float(residual @ residual)
+        occam = np.log(factor.diagonal() / root.diagonal()).sum()
+        rarity = sum(cost[each][0] for cost, each in zip(choice.costs, best, strict=True))
+        cost = whitening.cost + profiled(squares, count) + occam + extra + rarity
+        fit = Fit(
+            pose, forms, shares, fit.variances, float(cost), max(squares / count, 0.05), choice
+        )
+        return fit, residual[:count], basis[:, :count]
+
+
+def _carried(fit: Fit, forms: list[Indices]) -> list[Array]:
+    """The shares of ``fit`` for another selection of forms."""
+    shares = []
+    for old, share, new in zip(fit.forms, fit.shares, forms, strict=True):
+        carried = (new[:, None] == old) @ share + 1e-9
+        shares.append((carried / carried.sum()).astype(np.float32))
+    return shares
+
+
+def _softmin(costs: Array, axis: int = 0) -> Array:
+    weights = np.exp(costs.min(axis, keepdims=True) - costs)
+    return np.asarray(weights / weights.sum(axis, keepdims=True), np.float32)
+
+
+def _marginals(single: list[Array], pairs: list[Array]) -> list[Array]:
+    """The forward-backward algorithm."""
+
+    def through(costs: Array) -> Array:
+        least = costs.min(0)
+        return np.asarray(least - np.log(np.exp(np.maximum(least - costs, -40)).sum(0)))
+
+    forward, backward = [single[0]], [0 * single[-1]]
+    for own, pair in zip(single[1:], pairs, strict=True):
+        forward.append(through(forward[-1][:, None] + pair) + own)
+    for own, pair in zip(single[:0:-1], pairs[::-1], strict=True):
+        backward.insert(0, through((backward[0] + own)[:, None] + pair.T))
+    totals = (one + other for one, other in zip(forward, backward, strict=True))
+    return [_softmin(np.minimum(total - total.min(), 40)) for total in totals]

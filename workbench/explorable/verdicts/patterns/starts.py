@@ -1,0 +1,201 @@
+"""Where the characters might be: rough poses for the fit to start from.
+
+Many strips are cut from the region, each for a guess at the text's height, slope and pitch. Glyphs
+are correlated along each strip, and dynamic programming spaces the characters. No verdict rests on
+these interpolated strips.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import ndimage
+
+from explorable.verdicts.patterns import pose as P
+from explorable.verdicts.patterns.drawing import Glyphs, Indices
+from explorable.verdicts.patterns.observed import Observed
+from explorable.verdicts.patterns.typeface import Array
+
+_PER_PITCH = 6
+_ROWS = np.linspace(-0.68, 0.68, 11)
+_COLUMNS = np.arange(-3, 4) / _PER_PITCH
+_ADVANCES = np.arange(4, 16)
+_GUESSES = 400, 250
+_CANVAS = 24
+"""Samples to a pitch in the enlargement that strips are cut from."""
+_LIGHT_ON_DARK = 2.0
+
+
+@dataclass(frozen=True)
+class Start:
+    pose: Array
+    score: float
+
+
+class Survey:
+    def __init__(
+        self,
+        observed: Observed,
+        glyphs: Glyphs,
+        prior: P.Prior,
+        forms: list[Indices],
+        random: np.random.Generator,
+    ) -> None:
+        self._prior, self._random, self._glyphs = prior, random, glyphs
+        self._width, aspect = observed.region.size[0] / observed.block, observed.region.aspect
+        self._zoom = _CANVAS * (prior.length + 1)
+        self._half = np.array([0.75, 0.75 * aspect + 0.05])
+        x, y = (np.arange(-half, half, 1 / self._zoom) for half in self._half)
+        self._smoothing = 0.07 / (prior.length + 1)
+        points = np.stack(np.meshgrid(x, y), -1)
+        canvas = observed.at(points, smoothing=self._smoothing * observed.region.size[0])
+        self._canvas = ((canvas - canvas.mean()) / (canvas.std() + 1e-9)).astype(np.float32)
+        self._used = np.unique(np.concatenate(forms))
+
+        guesses = self._guesses(_GUESSES[0])
+        self._correlate(guesses, np.median(guesses, 0))
+        scores = self._spaced(forms)[0].max(0)
+        leaders = guesses[np.argsort(-scores)[:25]]
+        spread = np.array([0.01, 0.05, 0.04, 0.05, 0.012, 0.05]) * np.ones((_GUESSES[1], 1))
+        spread[:, 1] *= np.exp(np.median(leaders[:, 3]))
+        picks = (len(leaders) * random.random(_GUESSES[1]) ** 2).astype(int)
+        guesses = leaders[picks] + spread * random.standard_normal(spread.shape)
+        guesses[: len(leaders)] = leaders
+        self._correlate(guesses, np.median(leaders[:5], 0))
+
+    def starts(self, forms: list[Indices], count: int, within: float) -> list[Start]:
+        """The best distinct poses for these forms, with scores ``within`` so much of the best."""
+        scores, shapes, advances = self._spaced(forms, vary=True)
+        found: list[Start] = []
+        for index in np.argsort(-scores, axis=None, kind="stable")[:200]:
+            at = np.unravel_index(index, scores.shape)
+            if len(found) == count or scores[at] < scores.max() - within:
+                break
+            pose = self._prior.pose(shapes[at], advances[at], 1 if at[0] else -1)
+            if not any(alike(self._prior, pose, start.pose) for start in found):
+                found.append(Start(pose, float(scores[at])))
+        return found
+
+    def _guesses(self, count: int) -> Array:
+        """Rows of x, y, log pitch, log height, slope and shear."""
+        prior, random = self._prior, self._random
+        draws = random.standard_t(5, (count, 6)).clip(-5, 5) * 1.2
+        guesses = prior.mean[:6] + prior.deviation[:6] * draws
+        pitches = np.ones(count)
+        for mixture in prior.mixtures:
+            parts = random.choice(mixture, count, p=mixture[:, 0] / mixture[:, 0].sum())
+            pitches += random.normal(parts[:, 1], parts[:, 2])
+        guesses[:, P.HEIGHT] += guesses[:, P.LENGTH]
+        guesses[:, P.LENGTH] -= np.log(pitches)
+        return np.asarray(guesses)
+
+    def _correlate(self, guesses: Array, typical: Array) -> None:
+        x, y, pitch, height, slope, shear = guesses.T[..., None, None].astype(np.float32)
+        reach = _PER_PITCH * (self._prior.length + 4) // 2 + 3
+        along = np.arange(-reach, reach + 1, dtype=np.float32)[:, None] / _PER_PITCH * np.exp(pitch)
+        down = _ROWS.astype(np.float32) * np.exp(height)
+        places = y + down + slope * along, x + along - (slope / 2 + shear) * down
+        rows, columns = (
+            ((place + half) * self._zoom + 0.5).astype(np.intp).clip(0, side - 1)
+            for place, half, side in zip(places, self._half[::-1], self._canvas.shape, strict=True)
+        )
+        windows = sliding_window_view(self._canvas[rows, columns], len(_COLUMNS), 1)
+        pixels = np.exp(typical[[3, 2]]) * self._width
+        templates, whitening = self._templates(pixels, np.exp(typical[[3, 2]]))
+        white = whitening @ windows.reshape(-1, len(whitening)).T
+        energy = np.einsum("ij,ij->j", white, white).reshape(windows.shape[:2])
+        energy += 0.1 * np.median(energy) + 1e-9
+        self._correlations = (templates @ white).reshape(-1, *energy.shape) / np.sqrt(energy)
+        self._guessed, self._along = guesses, along[:, 3:-3, 0] + x[:, 0]
+        self._weight = float(np.clip(pixels.prod() / 5, 2, 7))
+
+    def _templates(self, pixels: Array, size: Array) -> tuple[Array, Array]:
+        """Glyphs between average neighbours, and the matrix that discounts shading and clutter."""
+        blur = np.sqrt((0.42 / pixels) ** 2 + (self._smoothing / size) ** 2 + (0.04**2, 0.05**2))
+        spans = np.multiply(self._glyphs.span, (1, np.exp(self._prior.mean[P.FILL])))
+        cells = self._glyphs.cells[self._used]
+
+        def seen(axis: int, places: Array) -> Array:
+            count = cells.shape[axis + 1]
+            samples = ((np.arange(count) + 0.5) / count - 0.5) * spans[axis]
+            return np.asarray(np.exp(-0.5 * ((places[:, None] - samples) / blur[axis]) ** 2))
+
+        down, beside = seen(0, _ROWS), seen(1, _COLUMNS - 1) + seen(1, _COLUMNS + 1)
+        templates = down @ cells @ seen(1, _COLUMNS).T + down @ cells.mean(0) @ beside.T
+        places = np.stack(np.meshgrid(_ROWS, _COLUMNS, indexing="ij"), -1).reshape(-1, 2)
+        apart = places[:, None] - places
+        near = np.exp(-0.25 * ((apart / np.hypot(blur, 0.06)) ** 2).sum(2))
+        margin = ((np.abs(places[:, 0]) + blur[0] - 0.6) / 0.2).clip(0, 1)
+        covariance = 0.15 * np.eye(len(places)) + near * (1 + 3 * np.outer(margin, margin))
+        covariance += 100 + 3 * np.exp(-(apart**2).sum(2))
+        whitening = np.linalg.inv(np.linalg.cholesky(covariance))
+        white = templates.reshape(len(cells), -1) @ whitening.T
+        white /= np.linalg.norm(white, axis=1, keepdims=True) + 1e-9
+        # Take out the constant exactly, whatever the region's mean.
+        whitening -= whitening.mean(1, keepdims=True)
+        return white.astype(np.float32), whitening.astype(np.float32)
+
+    def _spaced(self, forms: list[Indices], *, vary: bool = False) -> tuple[Array, Array, Array]:
+        """The best spacing for each polarity and guess: its score, `P.SHAPE` and advances."""
+        prior, guesses, along = self._prior, self._guessed, self._along
+        matches: dict[bytes, Array] = {}
+        for chosen in forms:
+            if chosen.tobytes() not in matches:
+                own = self._correlations[np.searchsorted(self._used, chosen)]
+                best = np.stack([-own.min(0), own.max(0)]).clip(0, 0.97)
+                matches[chosen.tobytes()] = -self._weight * np.log1p(-(best**2))
+        unary = [matches[chosen.tobytes()] for chosen in forms]
+        steps = [
+            np.log(prior.likelihoods(place, _ADVANCES / _PER_PITCH, 0.07).sum(1))
+            for place in range(prior.length - 1)
+        ]
+        half = (np.exp(prior.mean[P.LENGTH]) - np.exp(guesses[:, 2:3])) / 2
+        loose = np.hypot(prior.deviation[P.X], prior.deviation[P.LENGTH] / 2)
+        ends = [-P.surprise((along - prior.mean[P.X] - side * half) / loose) for side in (-1, 1)]
+        # Random leanings make the guesses fall on different spacings, and so give second choices.
+        leanings = np.random.default_rng(0).normal(0, 1.5 * vary, (len(forms), len(guesses), 14))
+        lean = (
+            ndimage.zoom(leanings, (1, 1, along.shape[1] / 14), order=1)
+            if vary
+            else 0 * leanings[..., :1]
+        )
+        totals = [unary[0] + ends[0] + lean[0]]
+        for place, step in enumerate(steps, 1):
+            best = np.full_like(totals[0], -1e9)
+            for advance, gain in zip(_ADVANCES, step, strict=True):
+                view = best[..., advance:]
+                np.maximum(view, totals[-1][..., :-advance] + gain, out=view)
+            totals.append(best + unary[place] + lean[place])
+        path = [(totals.pop() + ends[1]).argmax(2)[..., None]]
+        scores = np.take_along_axis(unary[-1], path[0], 2)[..., 0]
+        for place in reversed(range(len(steps))):
+            before = path[0] - _ADVANCES
+            options = np.take_along_axis(totals[place], before.clip(0), 2) - 1e9 * (before < 0)
+            choice = (options + steps[place]).argmax(2)
+            path.insert(0, (path[0] - _ADVANCES[choice][..., None]).clip(0))
+            scores = (
+                scores + steps[place][choice] + np.take_along_axis(unary[place], path[0], 2)[..., 0]
+            )
+
+        places = np.concatenate(path, 2)
+        advances = np.diff(places) / _PER_PITCH
+        shapes = np.tile(prior.mean, (*scores.shape, 1))
+        shapes[..., :6] = guesses
+        shapes[..., P.X] = np.take_along_axis(along[None], places[..., [0, -1]], 2).mean(2)
+        shapes[..., P.Y] += guesses[:, P.SLOPE] * (shapes[..., P.X] - guesses[:, P.X])
+        shapes[..., P.LENGTH] += np.log(1 + advances.sum(2))
+        shapes[..., P.HEIGHT] -= shapes[..., P.LENGTH]
+        scores = scores - P.surprise((shapes - prior.mean) / prior.deviation).sum(2)
+        scores[1] -= _LIGHT_ON_DARK
+        return scores, shapes, advances
+
+
+def alike(prior: P.Prior, one: Array, other: Array, tolerance: float = 0.3) -> bool:
+    """Whether two poses put the top and foot of every character in the same place."""
+    places = []
+    for pose in (one, other):
+        centres, pitch = P.slots(pose[prior.advances])
+        places.append(P.to_region(pose, centres, np.array([[-0.5], [0.5]])))
+    size = np.exp(other[P.LENGTH]) * np.array([pitch, 0.6 * np.exp(other[P.HEIGHT])])
+    near = (np.abs(places[0] - places[1]) < tolerance * size).all()
+    return bool(near and one[P.CONTRAST] * other[P.CONTRAST] > 0)
