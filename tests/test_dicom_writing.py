@@ -234,6 +234,21 @@ def test_what_would_be_invalid_in_its_class_becomes_secondary_capture():
     assert "ImagePositionPatient" not in written
 
 
+@pytest.mark.parametrize(
+    ("sop_class", "attributes"),
+    [
+        (uid.DigitalXRayImageStorageForPresentation, X_RAY | {"RescaleSlope": 2}),
+        (uid.PositronEmissionTomographyImageStorage, PET | {"RescaleIntercept": 5}),
+    ],
+)
+def test_a_class_is_given_up_before_the_meaning_of_the_values(sop_class, attributes):
+    source = of_class(sop_class, "OT", attributes)
+    with session(source) as case:
+        assert pydicom.dcmread(case.export("out.dcm")).SOPClassUID != sop_class
+    for name in ("slope", "intercept"):
+        assert read_evidence("out.dcm").display[name] == read_evidence(source).display[name]
+
+
 def test_a_photograph_exports_as_secondary_capture(case):
     written = pydicom.dcmread(case.export("out.dcm"))
     assert written.SOPClassUID == uid.SecondaryCaptureImageStorage

@@ -23,6 +23,8 @@ class ImageClass:
     """None keeps the source's."""
     needs: tuple[str, ...] = ()
     """Facts without which it would be invalid."""
+    allows: Mapping[str, Sequence[object]] = field(default_factory=dict)
+    """Facts that it admits with these values only."""
     bits: Sequence[int] = range(1, 33)
     """The depths that it can declare, rising."""
     colours: tuple[str, ...] = ("MONOCHROME1", "MONOCHROME2")
@@ -33,8 +35,19 @@ class ImageClass:
     """Facts that it must carry, with what stands in where they are not known."""
     own: Callable[[Facts], Values] = lambda facts: {}
 
+    def admits(self, facts: Facts, colours: str, bits: int, *, signed: bool) -> bool:
+        return (
+            all(name in facts for name in self.needs)
+            and all(facts[name] in among for name, among in self.allows.items() if name in facts)
+            and colours in self.colours
+            and bits <= self.bits[-1]
+            and (self.signed or not signed)
+        )
+
     def attributes(self, facts: Facts) -> Values:
         known = {name: facts[name] for name in (*self.copied, *self.defaults) if name in facts}
+        if "ImageOrientationPatient" not in self.needs:
+            known["PatientOrientation"] = facts.get("PatientOrientation")
         return {**self.defaults, **known, **self.own(facts)}
 
 
@@ -114,6 +127,7 @@ _MR = ImageClass(
 _PET = ImageClass(
     "PT",
     needs=(*_PLANE, *_RESCALE, "Units", "CountsSource", "DecayCorrection"),
+    allows={"RescaleIntercept": [0]},
     bits=range(16, 17),
     colours=("MONOCHROME2",),
     copied=("Units", "CountsSource", "DecayCorrection"),
@@ -121,16 +135,20 @@ _PET = ImageClass(
     own=_pet,
 )
 _INTENSITY = ("PixelIntensityRelationship", "PixelIntensityRelationshipSign")
-_DIGITAL_NEEDS = ("ImagerPixelSpacing", "PatientOrientation", *_INTENSITY)
 _DX = ImageClass(
-    "DX", _DIGITAL_NEEDS, range(6, 17), signed=False, copied=_INTENSITY, own=_digital_x_ray
-)
-_MG = ImageClass(
-    "MG",
-    needs=(*_DIGITAL_NEEDS, "ViewCodeSequence", "ImageLaterality"),
+    "DX",
+    needs=("ImagerPixelSpacing", "PatientOrientation", *_INTENSITY),
+    allows={"RescaleSlope": [1], "RescaleIntercept": [0], _INTENSITY[0]: ["LIN", "LOG"]},
     bits=range(6, 17),
     signed=False,
     copied=_INTENSITY,
+    own=_digital_x_ray,
+)
+_MG = replace(
+    _DX,
+    modality="MG",
+    needs=(*_DX.needs, "ViewCodeSequence", "ImageLaterality"),
+    allows={**_DX.allows, "ImageLaterality": ["R", "L", "B"]},
     own=_mammogram,
 )
 _CR = ImageClass(
@@ -142,6 +160,8 @@ _CR = ImageClass(
 _FLUOROSCOPY = ImageClass(
     "RF",
     needs=("PixelIntensityRelationship", "RadiationSetting"),
+    # Logarithmic values would call for a look-up table, and a session keeps none.
+    allows={"PixelIntensityRelationship": ["LIN", "DISP"]},
     bits=(8, 10, 12, 16),
     colours=("MONOCHROME2",),
     signed=False,
@@ -156,7 +176,6 @@ _CAPTURE = ImageClass(
     None,
     colours=("MONOCHROME1", "MONOCHROME2", "RGB"),
     copied=("PatientPosition",),
-    defaults={"PatientOrientation": None},
     own=lambda facts: {"ConversionType": "WSD"},
 )
 
@@ -197,17 +216,6 @@ def class_for(facts: Facts, colours: str, bits: int, *, signed: bool) -> tuple[u
     source: str = facts.get("SOPClassUID", "")
     sop_class = uid.UID(_SINGLE_FRAME.get(source, source))
     kind = _CLASSES.get(sop_class)
-    # These fix the rescale, and another one would change what the stored values mean.
-    altered = (kind in (_DX, _MG) and facts.get("RescaleSlope", 1) != 1) or (
-        kind in (_DX, _MG, _PET) and facts.get("RescaleIntercept", 0) != 0
-    )
-    # These call for a look-up table with logarithmic values, and a session keeps none.
-    tabled = kind in (_FLUOROSCOPY, _ANGIOGRAPHY) and facts.get(_INTENSITY[0]) == "LOG"
-    if (
-        kind
-        and not (altered or tabled)
-        and all(name in facts for name in kind.needs)
-        and (colours in kind.colours and bits <= kind.bits[-1] and (kind.signed or not signed))
-    ):
+    if kind and kind.admits(facts, colours, bits, signed=signed):
         return sop_class, kind
     return uid.SecondaryCaptureImageStorage, _CAPTURE

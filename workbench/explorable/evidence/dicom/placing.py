@@ -38,7 +38,7 @@ def geometry(facts: Facts, grid: Grid, pixel_aspect: float) -> dict[str, Any]:
         ratio = Fraction(pixel_aspect).limit_denominator(1000)
         values["PixelAspectRatio"] = [ratio.denominator, ratio.numerator]
     if not facts.keys() >= {"PixelSpacing", "ImagePositionPatient", "ImageOrientationPatient"}:
-        return values | {"PatientOrientation": facts.get("PatientOrientation")}
+        return values
     # PS3.3 C.7.6.2.1.1: the spacing is between rows first, and the cosines along a row first.
     directions = np.reshape(facts["ImageOrientationPatient"], (2, 3))
     millimetres = np.multiply(grid.first, facts["PixelSpacing"][::-1])
