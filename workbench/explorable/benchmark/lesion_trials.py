@@ -4,13 +4,14 @@ Lesions are drawn here by supersampling, and not by the code that fits them.
 """
 
 import csv
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import torch
-from scipy import ndimage
+from numpy.typing import NDArray
+from scipy import ndimage, stats
 
 from explorable.benchmark.bench import Bench
 from explorable.camera import Camera, operator_for
@@ -30,6 +31,7 @@ TISSUES = {"lung": (-950, -500), "soft tissue": (-20, 200)}
 _PNG_OFFSET = 1024
 _TRAINING_MM = 0.9
 """The training slices come without their spacing, so they are given a typical one."""
+_LUNG_MM2 = 2000
 _SAMPLES = 4
 
 
@@ -60,6 +62,9 @@ class Scan:
                 name: ndimage.minimum_filter(body & (mean > low) & (mean < high), side // 2)
                 for name, (low, high) in TISSUES.items()
             }
+            # Gas in the gut and the airways is as dark as lung, but comes in small pockets.
+            parts, _ = ndimage.label(masks["lung"])
+            masks["lung"] &= (np.bincount(parts.ravel()) * self.pixel**2 > _LUNG_MM2)[parts]
         found = {name: np.argwhere(mask)[:, ::-1] * self.pixel for name, mask in masks.items()}
         return {name: places for name, places in found.items() if len(places) > 500}
 
@@ -98,6 +103,10 @@ class Scan:
         spacing = (self.pixel * scale, self.pixel * scale)
         return Slice(values, self.camera, spacing, limits=(self.floor, np.inf), unit="HU")
 
+    @cached_property
+    def clean(self) -> Slice:
+        return self.reduced()
+
     def click(self, centre: Point, diameter: float, random: np.random.Generator) -> Point:
         """Off the middle by up to half an evidence pixel, or a fifth of the diameter if that is more."""
         most = max(self.pixel * self.camera.scale / 2, diameter / 5)
@@ -123,3 +132,23 @@ def scans(bench: Bench, sources: dict[str, str], camera: Camera) -> Iterator[Sca
                     rows = {row["file"]: row for row in csv.DictReader(table)}
                 pixel = float(rows[file.name]["row_spacing_mm"])
             yield Scan(source, stored - _PNG_OFFSET, pixel, -_PNG_OFFSET, camera)
+
+
+def places(
+    bench: Bench, sources: dict[str, str], camera: Camera, count: int
+) -> Iterator[tuple[Scan, str, Point, np.random.Generator]]:
+    """``count`` random places in each tissue, shared evenly among the slices that have it."""
+    every = list(scans(bench, sources, camera))
+    for tissue in (*TISSUES, "phantom"):
+        having = [scan for scan in every if tissue in scan.sites]
+        for number in range(min(count, bench.limit or count) if having else 0):
+            random = np.random.default_rng([camera.scale, len(tissue), number])
+            scan = having[number % len(having)]
+            yield scan, tissue, scan.site(tissue, random), random
+
+
+def share(outcomes: Sequence[bool] | NDArray[np.bool_]) -> str:
+    """A percentage, with its exact 95% interval for independent trials."""
+    hits, count = int(np.sum(outcomes)), len(outcomes)
+    low, high = stats.binomtest(hits, count).proportion_ci()
+    return f"{hits / count:.1%} ({100 * low:.1f} to {100 * high:.1f})"

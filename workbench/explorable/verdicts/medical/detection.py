@@ -26,14 +26,18 @@ _TURNS = np.exp(1j * np.pi / 3 * np.arange(6))
 _PLACES = np.concatenate([[0], 0.45 * _TURNS, 0.85 * _TURNS * np.exp(1j * np.pi / 6)])
 _CONTRASTS = np.sinh(np.linspace(0, 8, 49)).astype(np.float32)
 """In units of the standard error that Gaussian noise would leave."""
-_BAR = (4.0, 2.0)
-_BAR_ALONE = 9.0
+_BARS = ((6.5, 4.0), (3.0, 1.5))
+_USUAL_ALONE = 2.0
 _TYPICAL_MISS = 0.25
 
 
 def tolerance(slice: Slice, diameter: float) -> float:
     """How far from the place given a lesion's middle may lie, in millimetres."""
     return slice.pixel / 2 + diameter / 8
+
+
+def _bar(k, usual):
+    return _BARS[k][0] + _BARS[k][1] * usual
 
 
 @dataclass(frozen=True)
@@ -127,9 +131,8 @@ class Site:
     @cached_property
     def bars(self) -> tuple[float, float]:
         """The ratios that exclude absent, and present."""
-        if not self.usual:
-            return _BAR_ALONE, _BAR_ALONE
-        return _BAR[0] + _BAR[1] * self.usual[0], _BAR[0] + _BAR[1] * self.usual[1]
+        lesion, opposite = self.usual or (_USUAL_ALONE, _USUAL_ALONE)
+        return _bar(0, lesion), _bar(1, opposite)
 
     def weigh(self, contrast: float) -> Weighing:
         """Weigh a lesion of at least about ``contrast`` against none."""
@@ -162,7 +165,7 @@ class Site:
     @property
     def stands_out(self) -> bool:
         """Whether `best` clears the bar for its sign."""
-        return self.gain > self.bars[self.best[1] * self.sign < 0]
+        return self.gain > _bar(0, (self.usual or (2, 2))[self.best[1] * self.sign < 0])
 
     @cached_property
     def detectable(self) -> float:

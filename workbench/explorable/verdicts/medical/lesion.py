@@ -85,7 +85,7 @@ class Lesion(Described, Question):
             curves={f"detectable contrast in {slice.unit}, by diameter in mm": tuple(curve)},
             remarks=(*self._remarks(site), *cautions(self, ground)),
             illustrations=(
-                comparison(inquiry, site.window, asked, "lesion as described"),
+                comparison(inquiry, slice, box, asked, "lesion as described"),
                 inquiry.illustration(
                     "The faintest lesion of each size that could show here",
                     {"contrast-detail curve": plot},

@@ -12,18 +12,15 @@ from explorable.engine.ground import Ground
 from explorable.engine.outcome import Progress
 from explorable.picture import Picture
 from explorable.tools import Average, Insert, Tool
-from explorable.tools.shapes import MAX_ACROSS, Millimetres, Place, Scaled, stored_point
+from explorable.tools.shapes import Millimetres, Place, Scaled, stored_point
 from explorable.verdicts.base import Answer, Inquiry, Question
-from explorable.verdicts.medical.outlining import sample, scan
+from explorable.verdicts.medical.outlining import outline
 from explorable.verdicts.medical.ranges import LEVEL, Quantity, Range, region_mean, values_of
 from explorable.verdicts.medical.slices import Array, Slice
 from explorable.verdicts.medical.wording import RESEARCH, cautions, comparison, rounded
 from explorable_audit.errors import InputError
 from explorable_audit.findings import Finding
 
-_LARGEST_MM = 40
-_LEEWAY = 1.8
-"""By what factor a finding may be smaller or larger than the user says."""
 _MAX_REGION = 2048
 """The longest side of a region, in output pixels."""
 _ERROR_RATE = (
@@ -70,33 +67,14 @@ class Measure(Scaled, Question):
         self, inquiry: Inquiry, ground: Ground, at: tuple[float, ...]
     ) -> Steps[Progress, None, Answer]:
         slice, centre = Slice.around(ground, stored_point(ground, at), self.spacing(ground))
-        smallest, largest = slice.pixel, max(_LARGEST_MM, 4 * slice.pixel)
-        if self.diameter_mm:
-            smallest, largest = self.diameter_mm / _LEEWAY, self.diameter_mm * _LEEWAY
-        widest = MAX_ACROSS / 4 / ground.scale * min(slice.spacing)
-        if self.diameter_mm and not slice.pixel / 4 <= self.diameter_mm <= widest:
-            raise InputError(
-                f"findings of {slice.pixel / 4:.2g} to {widest:.3g} mm can be measured at this "
-                "scale and pixel size; check both, and the diameter"
-            )
-        site = scan(slice, centre, smallest, min(largest, _LEEWAY * widest))
-        if not site:
-            raise InputError(
-                "the image leaves too little around the finding to measure it by; open a larger "
-                "part of the slice, or check the pixel size"
-            )
-        found = yield from sample(site, centre, np.random.default_rng(inquiry.seed))
+        random = np.random.default_rng(inquiry.seed)
+        found = yield from outline(slice, centre, self.diameter_mm, random)
         quantity = self.quantity or "diameter"
         measured, values = values_of(quantity, found)
         unit = {"diameter": "mm", "area": "mm²", "mean": slice.unit}[quantity]
         middle, low, high = (int(np.abs(values - end).argmin()) for end in astuple(measured))
-        outline, contrast, window = (
-            found.outlines[middle],
-            found.contrasts[middle],
-            found.clutter.window,
-        )
         words, remarks = f"The finding's {quantity} is {_words(measured, unit)}.", []
-        if not site.stands_out:
+        if not found.conclusive:
             words = (
                 "Inconclusive: nothing here stands out from the noise and anatomy around it. If "
                 f"there is a finding, its {quantity} may be {_words(measured, unit)}."
@@ -106,13 +84,13 @@ class Measure(Scaled, Question):
                 "The finding is under two pixels or blur widths across, so a smaller, stronger one "
                 "looks much like a larger, fainter one."
             )
-        seen = contrast * slice.seen(outline[None], window.box)[0]
+        seen = found.contrasts[middle] * slice.seen(found.outlines[[middle]], found.box)[0]
         x, y = self._point(ground, slice, np.median(found.outlines, 0))
         finding = Finding(
             answer=words,
             error_rate=_ERROR_RATE,
             level=LEVEL,
-            inconclusive=None if site.stands_out else "too little information",
+            inconclusive=None if found.conclusive else "too little information",
             figures=_figures(measured)
             | {"contrast": rounded(float(np.median(found.contrasts))), "x": x, "y": y},
             remarks=(
@@ -120,16 +98,16 @@ class Measure(Scaled, Question):
                 *remarks,
                 *cautions(self, ground),
             ),
-            illustrations=(comparison(inquiry, window, seen, "fitted lesion"),),
+            illustrations=(comparison(inquiry, slice, found.box, seen, "fitted lesion"),),
         )
         ends = {"low": (low, measured.low), "high": (high, measured.high)}
         variants: dict[str, Tool] = {}
         for name, (index, end) in ends.items():
             # The nearest outline is brought the rest of the way, adding up to as much as before.
             zoom = (end / values[index]) ** {"diameter": 1, "area": 0.5, "mean": 0}[quantity]
-            outline = found.outlines[index] * [1, 1, zoom, 1, 1, 1]
-            variants[name] = self._shown(ground, slice, outline, found.contrasts[index] / zoom**2)
-        return Answer(finding, variants if site.stands_out else {})
+            oval = found.outlines[index] * [1, 1, zoom, 1, 1, 1]
+            variants[name] = self._shown(ground, slice, oval, found.contrasts[index] / zoom**2)
+        return Answer(finding, variants if found.conclusive else {})
 
     def _of_region(self, ground: Ground) -> Answer:
         tool = Average(region=self.region, polygon=self.polygon, mask=self.mask, value=0)

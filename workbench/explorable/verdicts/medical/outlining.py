@@ -1,4 +1,8 @@
-"""The outlines that a finding could have: a sample of the posterior over ovals in its clutter."""
+"""The outlines that a finding could have, from a click near its middle.
+
+A click may mean the disc that stands out most, the one that stands out once that is taken away, or
+something too faint to stand out at all. Each reading has a share of the outlines.
+"""
 
 import math
 from collections.abc import Generator as Steps
@@ -8,142 +12,112 @@ import numpy as np
 
 from explorable.engine.outcome import Progress
 from explorable.tools.selection import Point
-from explorable.verdicts.medical.clutter import Clutter, Single, surprise
-from explorable.verdicts.medical.detection import Site, tolerance
+from explorable.verdicts.medical.detection import Site
+from explorable.verdicts.medical.ovals import Ovals, aim
 from explorable.verdicts.medical.slices import Array, Slice
+from explorable_audit.box import Box
+from explorable_audit.errors import InputError
 
+_LARGEST_MM = 40
+_MOST_PIXELS = 512
+"""The widest finding, in output pixels."""
+_LEEWAY = 1.8
+"""By what factor a finding may be smaller or larger than the user says."""
 _SCAN_STEP = 1.5
-_CELLS = 8
-_ROOM = 1.35
-"""How much larger than the scan's best disc a finding is given room to be."""
-_WALKERS = 96
-_WARMING = 9
-_SETTLING = 7
-_KEPT = 8
-_WEIGHT = 1.0
-_STRETCH = 0.17
-"""The prior's standard deviation for each number of an oval's stretch."""
-_EDGE_MM = 0.45
-_SMALLEST = 0.7
-"""The prior fades out below this diameter, in evidence pixels."""
+_TRUST = 0.4
+"""How much a reading's log likelihood ratio counts. Anatomy has round things of its own."""
+_CHANCE = 4.0
+"""The ratio that a finding too faint to stand out is credited with."""
+_NEGLIGIBLE = 0.02
+_CLEAR = 0.9
+_COUNT = 768
 
 
 @dataclass(frozen=True)
 class Outlines:
+    """A sample, in random order."""
+
+    slice: Slice
+    box: Box
     outlines: Array
     """As `draw` takes them."""
     contrasts: Array
-    clutter: Clutter
+    leading: float
+    """The share of the reading that stands out most."""
+    faint: float
+    """The share of the reading that nothing stands out."""
+
+    @property
+    def conclusive(self) -> bool:
+        """Whether one reading has so large a share that a range is about it alone."""
+        return self.leading >= _CLEAR
 
 
-def scan(slice: Slice, at: Point, smallest: float, largest: float) -> Site | None:
-    """Of the sizes in a range, the one whose disc explains most at ``at``."""
-    count = max(round(math.log(largest / smallest, _SCAN_STEP)), 1)
-    diameters = np.geomspace(smallest, largest, 2 * count + 1)[1::2]
+def outline(
+    slice: Slice, at: Point, about: float | None, random: np.random.Generator
+) -> Steps[Progress, None, Outlines]:
+    """Sample the outlines of the finding at ``at``, whose diameter may be known to be ``about``."""
+    sizes = _sizes(slice, about)
+    first = _scan(slice, at, sizes)
+    yield Progress(0.2)
+    ovals = Ovals(first, at)
+    readings, box = [ovals.sample(random)], ovals.box
+    yield Progress(0.6)
+    typical = readings[0][np.argsort(readings[0][:, 2])[len(readings[0]) // 2]]
+    second = _scan(
+        slice.minus(typical[-1] * slice.seen(typical[None, :-1], box)[0], box), at, sizes
+    )
+    merits = np.array([_merit(first, at), min(_merit(second, at), _merit(first, at)), _CHANCE])
+    shares = np.exp(_TRUST * (merits - merits.max()))
+    shares[shares < _NEGLIGIBLE] = 0
+    counts = np.round(_COUNT * shares / shares.sum()).astype(int)
+    yield Progress(0.7)
+    readings.append(readings[0])
+    if counts[1]:
+        ovals = Ovals(second, at)
+        readings[1], box = ovals.sample(random), box | ovals.box
+    readings.append(_unseen(slice, at, sizes, random))
+    if counts[2]:
+        box |= slice.window(at, tuple(int(sizes[1] / p) + 9 for p in slice.spacing), (1, 1)).box
+    parts = [random.permutation(rows)[:n] for rows, n in zip(readings, counts, strict=True)]
+    drawn = random.permutation(np.vstack(parts))
+    leading, _, faint = (counts / counts.sum()).tolist()
+    return Outlines(slice, box, drawn[:, :-1], drawn[:, -1], leading, faint)
+
+
+def _sizes(slice: Slice, about: float | None) -> tuple[float, float]:
+    widest = _MOST_PIXELS / slice.camera.scale * min(slice.spacing)
+    if not about:
+        return slice.pixel, min(max(_LARGEST_MM, 4 * slice.pixel), widest)
+    if not slice.pixel / 4 <= about <= widest:
+        raise InputError(
+            f"findings of {slice.pixel / 4:.2g} to {widest:.3g} mm can be measured at this scale "
+            "and pixel size; check both, and the diameter"
+        )
+    return about / _LEEWAY, about * _LEEWAY
+
+
+def _scan(slice: Slice, at: Point, sizes: tuple[float, float]) -> Site:
+    count = max(round(math.log(sizes[1] / sizes[0], _SCAN_STEP)), 1)
+    diameters = np.geomspace(*sizes, 2 * count + 1)[1::2]
     sites = [site for d in diameters if (site := Site(slice, at, float(d), 1)).clutter.usable]
-    return max(sites, key=lambda site: site.gain, default=None)
+    if not sites:
+        raise InputError(
+            "the image leaves too little around the finding to measure it by; open a larger part "
+            "of the slice, or check the pixel size"
+        )
+    return max(sites, key=lambda site: _merit(site, at))
 
 
-def sample(site: Site, at: Point, random: np.random.Generator) -> Steps[Progress, None, Outlines]:
-    """Anneal a population from around the site's best disc, then move it by differential evolution.
-
-    References
-    ----------
-    C. ter Braak, "A Markov chain Monte Carlo version of the genetic algorithm Differential
-    Evolution", Statistics and Computing 16, 2006.
-    """
-    posterior = _Posterior(site, at)
-    states = posterior.start(random)
-    prior, (cost, contrasts) = posterior.prior(states), posterior.cost(states, random)
-    heat, kept, sweeps = 0.0, [], _WARMING + _SETTLING + _KEPT
-    for sweep in range(sweeps):
-        yield Progress(sweep / sweeps)
-        if heat < 1:
-            rise = 1 - heat if sweep >= _WARMING else _affordable(cost, 1 - heat)
-            weights = np.cumsum(np.exp(-rise * (cost - cost.min())))
-            ticks = (np.arange(_WALKERS) + 0.5) / _WALKERS * weights[-1]
-            chosen, heat = np.searchsorted(weights, ticks), heat + rise
-            states, prior, cost, contrasts = (a[chosen] for a in (states, prior, cost, contrasts))
-        steps = states[random.permutation(_WALKERS)] - states[random.permutation(_WALKERS)]
-        steps += 0.2 * states.std(0) * random.standard_normal(states.shape)
-        tried = states + random.uniform(0.2, 0.8, (_WALKERS, 1)) * steps
-        new_prior, (new_cost, new_contrasts) = posterior.prior(tried), posterior.cost(tried, random)
-        moved = new_prior - prior + heat * (new_cost - cost) < random.exponential(size=_WALKERS)
-        states = np.where(moved[:, None], tried, states)
-        prior, cost = np.where(moved, new_prior, prior), np.where(moved, new_cost, cost)
-        contrasts = np.where(moved, new_contrasts, contrasts)
-        kept.append(np.column_stack([_outlines(states), contrasts]))
-    drawn = np.vstack(kept[-_KEPT:])
-    return Outlines(drawn[:, :-1], drawn[:, -1], posterior.clutter)
+def _merit(site: Site, at: Point) -> float:
+    x, y, diameter = site.best[0][:3]
+    return site.gain - (math.dist((x, y), at) / aim(site.slice, diameter)) ** 2 / 2 / _TRUST
 
 
-def _affordable(cost: Array, most: float) -> float:
-    """The largest rise in inverse temperature that leaves about half the population its say."""
-    rises = most * 0.7 ** np.arange(24)
-    weights = np.exp(-rises[:, None] * (cost - cost.min()))
-    enough = weights.sum(1) ** 2 > 0.4 * len(cost) * np.square(weights).sum(1)
-    return float(rises[enough.argmax() if enough.any() else -1])
-
-
-def _outlines(states: Array) -> Array:
-    """A state has the log of the diameter, and an edge of either sign."""
-    outlines = states.copy()
-    outlines[:, 2], outlines[:, 5] = np.exp(states[:, 2]), np.abs(states[:, 5])
-    return outlines
-
-
-class _Posterior:
-    """Minus the log of the prior and of the likelihood, with the contrast integrated out."""
-
-    def __init__(self, site: Site, at: Point) -> None:
-        self._slice, self._at, (self._first, contrast) = site.slice, at, site.best
-        x, y, diameter = self._first[:3]
-        self._sign = math.copysign(1, contrast)
-        self.clutter = Clutter(site.slice, (x, y), _ROOM * diameter, _ROOM * _CELLS)
-        if not self.clutter.usable:
-            self.clutter = site.clutter
-        differences, self._factor = self.clutter.standardised(self.clutter.window.values[None])
-        self._evidence: Single = differences * self._factor
-        self._edge = _EDGE_MM + 0.01 * diameter
-        self._widest = math.log(_ROOM * diameter + 3 * max(self.clutter.window.cell))
-        self._mass = abs(contrast) * float(np.linalg.norm(self._patterns(self._first[None])))
-
-    def start(self, random: np.random.Generator) -> Array:
-        x, y, diameter = self._first[:3]
-        near = 0.5 * tolerance(self._slice, diameter)
-        spread = [
-            near,
-            near,
-            0.12 + 0.3 * self._slice.pixel / diameter,
-            *[_STRETCH] * 2,
-            self._edge,
-        ]
-        return random.normal([x, y, math.log(diameter), 0, 0, 0], spread, (_WALKERS, 6))
-
-    def prior(self, states: Array) -> Array:
-        x, y, size, along, diagonal, edge = states.T
-        diameter, miss = np.exp(size), np.hypot(x - self._at[0], y - self._at[1])
-        squares = (miss / (self._slice.pixel / 2 + self._first[2] / 4)) ** 2
-        squares += (along**2 + diagonal**2) / _STRETCH**2 + (edge / self._edge) ** 2
-        small = (_SMALLEST * self._slice.pixel / diameter) ** 4
-        prior: Array = squares / 2 + small + (20 * (size - self._widest).clip(0)) ** 2
-        return prior
-
-    def cost(self, states: Array, random: np.random.Generator) -> tuple[Array, Array]:
-        """Also a contrast for each state, drawn from its own posterior."""
-        patterns = self._patterns(_outlines(states))
-        norms = np.linalg.norm(patterns, axis=1, keepdims=True) + np.float32(1e-12)
-        patterns *= self._sign / norms
-        contrast = np.full_like(norms, self._mass)
-        products, squares = patterns * self._evidence, np.square(patterns)
-        for _ in range(3):
-            weights = 1 / (1 + np.square(self._evidence - contrast * patterns))
-            precision = np.einsum("ij,ij->i", weights, squares)[:, None]
-            contrast = (np.einsum("ij,ij->i", weights, products)[:, None] / precision).clip(0)
-        cost = _WEIGHT * surprise(self._evidence - contrast * patterns).astype(np.float64)
-        error = (_WEIGHT * precision / 6) ** -0.5
-        drawn = np.abs(contrast + error * random.standard_normal(norms.shape)) / norms
-        return cost, self._sign * drawn[:, 0]
-
-    def _patterns(self, outlines: Array) -> Single:
-        return self.clutter.patterns(self.clutter.window.seen(outlines)) * self._factor
+def _unseen(
+    slice: Slice, at: Point, sizes: tuple[float, float], random: np.random.Generator
+) -> Array:
+    rows = np.zeros((_COUNT, 7))
+    rows[:, 2] = np.exp(random.uniform(*np.log(sizes), _COUNT))
+    rows[:, :2] = random.normal(at, aim(slice, rows[:, 2:3]) / 2, (_COUNT, 2))
+    return rows

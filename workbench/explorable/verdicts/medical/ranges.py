@@ -17,8 +17,8 @@ Quantity = Literal["diameter", "area", "mean"]
 LEVEL = 0.1
 _NORMAL = 1.645
 _WIDENING = {"diameter": 1.0, "mean": 1.0}
-_SHAPE_ERROR = 0.005
-_UNSEEN = 1.0
+_SHAPE_ERROR = 0.01
+_UNSEEN = 0.15
 _THINNED = 96
 
 
@@ -57,7 +57,7 @@ def _range(values: Array, widening: float, further: float) -> Range:
 
 
 def _means(found: Outlines) -> tuple[Array, float]:
-    slice, box = found.clutter.window.slice, found.clutter.window.box
+    slice, box = found.slice, found.box
     count = min(2 * _THINNED, max(2**23 // box.finer(slice.camera.scale).area, 16))
     outlines, contrasts = found.outlines[:count], torch.from_numpy(found.contrasts[:count])
     lesions = slice.drawn(outlines, box) * contrasts.float()[:, None, None]

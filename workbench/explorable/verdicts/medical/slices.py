@@ -99,7 +99,7 @@ class Slice:
         rows, columns = (max(1, int(cell / pitch)) for pitch in self.spacing)
         return rows, columns
 
-    def window(self, centre: Point, cells: tuple[int, int], bins: Bins) -> "Window":
+    def window(self, centre: Point, cells: tuple[int, ...], bins: Bins) -> "Window":
         """So many cells around ``centre``, moved and cut as far as the image's edges ask."""
         starts, ends = [], []
         for place, pitch, count, size, length in zip(

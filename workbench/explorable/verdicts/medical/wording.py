@@ -4,7 +4,8 @@ from explorable.engine.ground import Ground
 from explorable.tools.shapes import Scaled
 from explorable.verdicts.base import Inquiry
 from explorable.verdicts.medical.pictures import on_one_scale
-from explorable.verdicts.medical.slices import Array, Window
+from explorable.verdicts.medical.slices import Array, Slice
+from explorable_audit.box import Box
 from explorable_audit.findings import Illustration
 
 RESEARCH = "This is for research, and not for diagnosis."
@@ -28,14 +29,14 @@ def cautions(question: Scaled, ground: Ground) -> list[str]:
     return remarks
 
 
-def comparison(inquiry: Inquiry, window: Window, lesion: Array, label: str) -> Illustration:
+def comparison(inquiry: Inquiry, slice: Slice, box: Box, lesion: Array, label: str) -> Illustration:
     """The evidence, a ``lesion`` as the camera would record it, and the difference."""
-    evidence, frame = window.slice.values[window.box.slices], inquiry.parent.step.frame
+    evidence, frame = slice.values[box.slices], inquiry.parent.step.frame
     display = inquiry.engine.ground(frame).frame.display
     panels = {"evidence": evidence, label: lesion, "evidence minus lesion": evidence - lesion}
     pictures, width = on_one_scale(panels, display.inverted != (display.slope < 0))
     caption = (
-        f"All on one grey scale, {rounded(width):g} {window.slice.unit} from black to white. "
+        f"All on one grey scale, {rounded(width):g} {slice.unit} from black to white. "
         "Where the lesion is right, the last picture shows no trace of it."
     )
     return inquiry.illustration(
