@@ -275,7 +275,7 @@ def test_the_demo_needs_no_download(cli, monkeypatch):
         "socket.socket.connect", lambda *_: pytest.fail("the demo used the network")
     )
     files = cli("demo", "--json")["files"]
-    assert {"plate.xsr", "ct.xsr", "plate-report.html", "ct-report.pdf", "ct-first.tif"} <= set(
+    assert {"plate.xsr", "ct.xsr", "plate-report.html", "ct-report.pdf", "ct-first.dcm"} <= set(
         files
     )
     assert verify("explorable-demo/plate.xsr", files=["explorable-demo/plate-figure.png"]).ok

@@ -54,6 +54,8 @@ def parameters_of(request: Request) -> str:
 
 
 def _brief(value: object) -> str:
+    if isinstance(value, dict) and "root" not in value:
+        return "(whole in the JSON report)"
     text = re.sub(
         r'{"root": "(\w{12})\w{52}"}', r"picture \1", json.dumps(value, ensure_ascii=False)
     )

@@ -3,50 +3,22 @@
 from itertools import count
 from pathlib import Path
 
-import numpy as np
-from PIL import Image, ImageDraw
-from pydicom.data import get_testdata_file
-
 from explorable import tools
-from explorable.camera import Camera
 from explorable.report import write_report
+from explorable.samples import (  # noqa: F401
+    PLATE_BOX,
+    RIVALS,
+    SCALE,
+    TEXT_REGION,
+    TRUE_TEXT,
+    plate_evidence,
+    write_samples,
+)
 from explorable.session import Session
-from explorable.typefaces import render_text
-from explorable_audit.arrays import Pixels, TiledArray
-from explorable_audit.box import Box
-from explorable_audit.consistency import downsample
+from explorable.verdicts import Lesion, Text
 from explorable_audit.errors import InputError
 
-TRUE_TEXT, RIVALS = "KXR 4729", ("KXR 4129", "BDM 8053")
-TEXT_REGION = (6, 10, 20, 4.5)
-SCALE = 8
 _EXAMINER = "Demo"
-
-
-def plate_scene() -> Pixels:
-    """The back of a car, 256x176, with `TRUE_TEXT` in `TEXT_REGION`."""
-    scene = Image.new("RGB", (512, 352), (44, 72, 112))
-    pen = ImageDraw.Draw(scene)
-    pen.rectangle((0, 280, 512, 352), (30, 32, 36))
-    pen.rectangle((0, 96, 512, 103), (24, 42, 70))
-    for left in (-30, 420):
-        pen.rounded_rectangle((left, 20, left + 122, 80), 16, (168, 36, 34), (20, 20, 24), 3)
-    pen.rounded_rectangle((84, 148, 428, 244), 9, (226, 226, 218), (18, 18, 22), 4)
-    x, y, width, height = (round(2 * SCALE * n) for n in TEXT_REGION)
-    ink = Image.fromarray(render_text(TRUE_TEXT, "din")).resize(
-        (width, height), Image.Resampling.LANCZOS
-    )
-    scene.paste((24, 24, 30), (x, y), ink)
-    return np.asarray(scene.reduce(2))
-
-
-def plate_evidence() -> Pixels:
-    """That scene through a bicubic camera, with noise of 2 levels."""
-    scene = plate_scene()
-    box = Box.of(scene.shape).coarser(SCALE)
-    small = downsample(TiledArray.of(scene), Camera.bicubic(SCALE), box).transpose(1, 2, 0)
-    noisy: Pixels = small + np.random.default_rng(0).normal(0, 2, small.shape)
-    return noisy.round().clip(0, 255).astype(np.uint8)
 
 
 def run_demo(folder: Path | None = None) -> tuple[Path, list[str]]:
@@ -59,6 +31,7 @@ def run_demo(folder: Path | None = None) -> tuple[Path, list[str]]:
         raise InputError(f"cannot make the folder {folder}: {error.strerror}") from error
     if any(folder.iterdir()):
         raise InputError(f"{folder} is not empty; give the demo a new folder")
+    write_samples(folder)
     lines = [*_plate(folder), *_ct(folder)]
     for name in ("plate", "ct"):
         for suffix in (".html", ".pdf"):
@@ -71,37 +44,43 @@ def run_demo(folder: Path | None = None) -> tuple[Path, list[str]]:
 
 
 def _plate(folder: Path) -> list[str]:
-    Image.fromarray(plate_evidence()).save(folder / "plate.png")
-    lines = [
-        f"A plate that reads {TRUE_TEXT}. Any text can be made consistent; only the misfit differs:"
-    ]
-    question = f"Could the plate read {TRUE_TEXT}?"
     with Session.create(
         folder / "plate.png",
         folder / "plate.xsr",
         scale=SCALE,
         case_id="DEMO-1",
         examiner=_EXAMINER,
-        question=question,
+        question=f"Could the plate read {TRUE_TEXT}?",
     ) as case:
         case.export(folder / "plate-first.png")
-        for text in (*RIVALS[::-1], TRUE_TEXT):
+        named = (TRUE_TEXT, *RIVALS)
+        result = case.test(
+            Text(box=PLATE_BOX, pattern="AAA 9999", typeface="din", candidates=named)
+        )
+        lines = [
+            f"A plate that reads {TRUE_TEXT}. Any text can be made consistent, but the test can say no:"
+        ]
+        for text, rival in zip(named, result.finding.candidates, strict=True):
             variant = case.apply(
                 tools.Imprint(region=TEXT_REGION, text=text), parent="v1", name=text
             )
             case.export(folder / f"plate-{text.replace(' ', '')}.png")
-            lines.append(f"  {text}: {variant.consistency}; {variant.misfit}")
+            lines.append(f"  {text}: {rival.verdict}. Imprinted, it is {variant.consistency}")
+        case.select(TRUE_TEXT)
         case.export(folder / "plate-figure.png", what="figure")
     return lines
 
 
 def _ct(folder: Path) -> list[str]:
-    source = str(get_testdata_file("CT_small.dcm", download=False))
-    question = "How much of the fine bone texture does this slice determine?"
     with Session.create(
-        source, folder / "ct.xsr", case_id="DEMO-2", examiner=_EXAMINER, question=question
+        folder / "ct.dcm",
+        folder / "ct.xsr",
+        case_id="DEMO-2",
+        examiner=_EXAMINER,
+        question="Could a small lesion be hidden in the muscle?",
     ) as case:
-        case.export(folder / "ct-first.tif")
-        variant = case.apply(tools.Alternatives(region=(36, 10, 50, 44), count=3), name="texture")
+        case.export(folder / "ct-first.dcm")
+        result = case.test(Lesion(at=(30, 100), diameter_mm=3, contrast=100))
+        case.apply(tools.Alternatives(region=(36, 10, 50, 44), count=3), name="texture")
         case.export(folder / "ct-spread.png", what="spread")
-    return [f"A CT slice with three alternative textures, the last {variant.consistency}"]
+    return [f"A CT slice. {result.finding.answer}"]

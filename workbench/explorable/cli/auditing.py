@@ -200,20 +200,16 @@ def check(
     result = enhancement.check(enhanced, evidence, kernel=kernel, tolerance=tolerance)
     if map:
         result.write_map(map)
-    best, (x, y) = result.kernels[0], result.worst_at
-    lines = [
-        f"At x{result.scale}, the closest kernel is {best.kernel}. Under it the image is {best.consistency}.",
-        "Agreement does not make its detail true: many other images agree as well."
-        if result.consistent
-        else f"The largest error is {best.consistency.worst:.1f} levels, at x={x}, y={y} of the evidence.",
-        *(
-            f"  {a.kernel:<13} RMS {a.rms:7.2f}  {a.consistency.differing:>10,} differ"
-            for a in result.kernels
-        ),
-    ]
-    data = {"consistent": result.consistent, "scale": result.scale, "kernel": best.kernel}
+    data = {
+        "consistent": result.consistent,
+        "scale": result.scale,
+        "kernel": result.kernels[0].kernel,
+    }
     return emit(
-        json, data | {"worst_at": (x, y), "kernels": result.kernels}, lines, ok=result.consistent
+        json,
+        data | {"worst_at": result.worst_at, "kernels": result.kernels},
+        result.lines(),
+        ok=result.consistent,
     )
 
 
