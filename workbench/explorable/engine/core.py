@@ -42,8 +42,13 @@ class Engine:
         }
 
     def first(self, frame: int, model: ModelRecord, blobs: Blobs) -> Steps[Progress, None, Outcome]:
-        steps = first_variant(self.ground(frame), self._generator(frame, model, blobs))
-        return relay(steps, within=_full_precision)
+        ground, generator = self.ground(frame), self._generator(frame, model, blobs)
+        fusing = None
+        if len(ground.record.frames) > len(ground.record.grounds):
+            from explorable.engine.fusing import Fusing
+
+            fusing = Fusing(ground, generator, self._store)
+        return relay(first_variant(ground, generator, fusing), within=_full_precision)
 
     def edit(self, tool: Tool, parent: Variant, seed: int) -> Steps[Progress, None, Outcome]:
         borrowed: list[str] = []

@@ -39,8 +39,8 @@ class Generator(Protocol):
     halo: int
     """Evidence pixels by which a change of z spreads, before the CEM."""
 
-    def first(self, box: Box) -> Tensor:
-        """The image at neutral z and T = 0, from the evidence in ``box`` alone."""
+    def first(self, box: Box, observed: Tensor | None = None) -> Tensor:
+        """The image at neutral z and T = 0, from the evidence in ``box`` alone, or ``observed``."""
 
     def at(self, box: Box) -> Render:
         """The part of the generator that an edit in ``box`` runs at every step."""
@@ -62,8 +62,9 @@ class Classical:
     def __init__(self, source: Source) -> None:
         self._source = source
 
-    def first(self, box: Box) -> Tensor:
-        return enlarge(self._source.observed(box), self._source.camera)
+    def first(self, box: Box, observed: Tensor | None = None) -> Tensor:
+        observed = self._source.observed(box) if observed is None else observed
+        return enlarge(observed, self._source.camera)
 
     def at(self, box: Box) -> Render:
         channels = self._source.observed(box).shape[1]
@@ -80,8 +81,9 @@ class Learned:
         self._native = Camera.bicubic(network.descriptor.scale)
         self.at = lru_cache(maxsize=4)(self._prepare)
 
-    def first(self, box: Box) -> Tensor:
-        network, observed = self._network, self._source.observed(box)
+    def first(self, box: Box, observed: Tensor | None = None) -> Tensor:
+        network = self._network
+        observed = self._source.observed(box) if observed is None else observed
         guide = self._guide(observed)
         operator = operator_for(self._native, box.shape)
         if network.descriptor.anchored:

@@ -1,8 +1,6 @@
 """Registering a region to a fraction of a pixel, under perspective and changing light.
 
-References
-----------
-S. Baker and I. Matthews, "Lucas-Kanade 20 Years On", IJCV 2004: the inverse compositional method.
+This is the inverse compositional form of Lucas and Kanade's method.
 """
 
 from dataclasses import dataclass
