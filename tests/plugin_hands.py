@@ -1,8 +1,12 @@
 """A user's hands on a real window. Events go to the window, so a hidden or covered widget gets none."""
 
+import os
+import sys
 import time
+from itertools import pairwise
 
 import numpy as np
+import pytest
 from qtpy.QtCore import QCoreApplication, QEvent, QPoint, Qt
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QScrollArea
@@ -13,6 +17,10 @@ from explorable_napari.panels.workbench import TABS
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 CONTROL = Qt.KeyboardModifier.ControlModifier
 PATIENCE = 180
+needs_display = pytest.mark.skipif(
+    sys.platform == "linux" and not os.environ.get("DISPLAY"),
+    reason="needs a display, such as Xvfb",
+)
 
 
 def pump():
@@ -127,7 +135,9 @@ class Hands:
         canvas, camera = self.window.canvas, self.viewer.scene.camera
         world = np.array([x, y]) * self.desk.ground.pitch[::-1]
         middle = np.array([canvas.width(), canvas.height()]) / 2
-        return QPoint(*(middle + (world - camera.center[:0:-1]) * camera.zoom).round().astype(int).tolist())
+        return QPoint(
+            *(middle + (world - camera.center[:0:-1]) * camera.zoom).round().astype(int).tolist()
+        )
 
     def hover(self, x, y):
         """The canvas drops moves that come too quickly, so this one is made until it is taken."""
@@ -135,7 +145,10 @@ class Hands:
         handle, place = self._target(x, y)
 
         def arrived():
-            if np.abs(self.viewer.cursor.position[-2:] - np.multiply((y, x), pitch)).max() < tolerance:
+            if (
+                np.abs(self.viewer.cursor.position[-2:] - np.multiply((y, x), pitch)).max()
+                < tolerance
+            ):
                 return True
             QTest.mouseMove(handle, place + QPoint(1, 0))
             QTest.mouseMove(handle, place)
@@ -152,7 +165,7 @@ class Hands:
         self.hover(*points[0])
         handle, place = self._target(*points[0])
         QTest.mousePress(handle, LEFT, PLAIN, place)
-        for start, end in zip(points, points[1:], strict=False):
+        for start, end in pairwise(points):
             self.hover(*np.mean([start, end], 0))
             self.hover(*end)
         QTest.mouseRelease(handle, LEFT, PLAIN, self._target(*points[-1])[1])

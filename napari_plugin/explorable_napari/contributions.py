@@ -12,7 +12,8 @@ from explorable import InputError
 from explorable.evidence import is_dicom
 from explorable.evidence.sniffing import clip_kind, head_of
 from explorable_napari import samples
-from explorable_napari.canvas import EVIDENCE, HYPOTHESIS, MAP, layer_data
+from explorable_napari.canvas import EVIDENCE, HYPOTHESIS, MAP
+from explorable_napari.slots import layer_data
 from explorable_napari.sources import Source, is_session
 from explorable_napari.window import Window
 

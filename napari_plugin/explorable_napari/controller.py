@@ -20,7 +20,7 @@ from explorable_audit.verification import Verification
 from explorable_audit.wording import made_by, visible
 from explorable_audit.writer import Writer
 from explorable_napari import recent
-from explorable_napari.sheets import Sheet, placed, sheet_of
+from explorable_napari.sheets import Comparison, Sheet, placed, sheet_of
 from explorable_napari.snapshot import Describer, Outcome, Snapshot, caption_of
 
 if TYPE_CHECKING:
@@ -31,9 +31,9 @@ _WHOLE_COMPARISON = 2048**2
 """Larger variants are compared only around the places where they differ."""
 _COMPARISON_MARGIN = 32
 _MAP_CAPTIONS = {
-    "unmeasured": "What the evidence did not measure in {}",
-    "spread": "Spread across the variants beside {}",
-    "residual": "{} through the camera, minus the evidence",
+    "unmeasured": "What the evidence did not measure in the hypothesis {}",
+    "spread": "Spread across {} and the other hypotheses",
+    "residual": "The hypothesis {} through the camera, minus the evidence",
 }
 
 
@@ -198,7 +198,7 @@ class Controller:
         sheet = sheet_of(session.store, variant.step.frame, sizes, scale, caption)
         return replace(sheet, display=Display.model_validate(dict(display) | own))
 
-    def comparison(self, ids: Sequence[str]) -> list[Sheet]:
+    def comparison(self, ids: Sequence[str]) -> Comparison:
         """The evidence and the same part of each variant, to be shown side by side."""
         store, scale = self.session.store, self.session.history.opened.camera.scale
         variants = [self.session.variant(id) for id in ids]
@@ -211,7 +211,14 @@ class Controller:
         for variant, image in zip(variants, images, strict=True):
             pixels = image.read(window.finer(scale))
             sheets.append(sheet_of(store, frame, pixels, scale, _short_caption(variant)))
-        return [placed(sheet, window) for sheet in sheets]
+        edits = [variant.step.window for variant in variants if variant.step.parent]
+        focus, opened = reduce(or_, edits or [window]), self.session.history.opened
+        x, y = opened.evidence.origin
+        return Comparison(
+            [placed(sheet, window) for sheet in sheets],
+            (x + focus.left, y + focus.top, *focus.shape[::-1]),
+            "Hypotheses, not recordings" + ". Not for diagnosis" * bool(opened.evidence.modality),
+        )
 
     def trust(self, verification: Verification) -> None:
         """Let the badge use the figures of a verification of this session."""

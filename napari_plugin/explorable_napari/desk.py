@@ -14,17 +14,17 @@ from explorable import InputError
 from explorable.engine.outcome import Progress
 from explorable.exports import MapKind
 from explorable_audit.wording import visible
-from explorable_napari.canvas import EVIDENCE, HYPOTHESIS, MAP, PREVIEW, Canvas
+from explorable_napari.canvas import EVIDENCE, HYPOTHESIS, MAP, MOST_COMPARED, PREVIEW, Canvas
 from explorable_napari.controller import Controller
 from explorable_napari.drawing import Drawing
-from explorable_napari.jobs import Cancelled, Job, Jobs, Report, sentence
-from explorable_napari.sheets import Sheet
+from explorable_napari.jobs import Job, Jobs, Report
+from explorable_napari.sheets import Comparison, Sheet
 from explorable_napari.snapshot import Snapshot, Tone
 from explorable_napari.sources import Look, Source, damaged, is_session
+from explorable_napari.wording import Cancelled, sentence
 
 View = Literal["evidence", "hypothesis", "side by side"] | MapKind
 Result = TypeVar("Result")
-MOST_COMPARED = 5
 _PREVIEW_SECONDS = 0.2
 
 
@@ -39,6 +39,8 @@ class Desk(QObject):
     said = Signal(str, str)
     loaded = Signal()
     """The engine has been imported, so the tools' and tests' forms can be made."""
+    wants_keys = Signal()
+    """The canvas should have the keyboard, so that F and the arrows do not land in a form."""
     _previewed = Signal(object)
 
     def __init__(self, viewer: napari.Viewer) -> None:
@@ -108,6 +110,7 @@ class Desk(QObject):
 
         if title:
             self.say("")
+            self.wants_keys.emit()
         self.jobs.start(Job(both, done, title, key))
 
     def open(self, path: Path, *, read_only: bool | None = None, **choices: Any) -> None:
@@ -267,8 +270,8 @@ class Desk(QObject):
         self.changed.emit()
 
     def _replace(self) -> None:
+        self.canvas.reset(self.ground)
         self.drawing.reset(self.ground, self.snapshot.opened.camera.scale if self.snapshot else 1)
-        self.canvas.clear()
         self._over = {}
         self._set_view("hypothesis")
         self.canvas.fit()
@@ -289,10 +292,10 @@ class Desk(QObject):
         if sheets:
             self.canvas.show(sheets)
 
-    def _compare(self, sheets: list[Sheet]) -> None:
+    def _compare(self, comparison: Comparison) -> None:
         self.drawing.arm("pan")
         self.view = "side by side"
-        self.canvas.side_by_side(sheets)
+        self.canvas.side_by_side(comparison)
         self.viewed.emit()
 
     def _fail(self, error: BaseException) -> None:

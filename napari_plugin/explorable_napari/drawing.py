@@ -9,12 +9,13 @@ import numpy as np
 from napari.layers import Labels, Shapes
 from napari.utils.colormaps import DirectLabelColormap
 from napari.utils.triangulation_backend import TriangulationBackend, set_backend
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from qtpy.QtCore import QObject, QTimer, Signal
 
-from explorable_napari.canvas import AMBER, layer_data, units_of
+from explorable_napari.canvas import AMBER
 from explorable_napari.marks import SHADES, Mark, Point
 from explorable_napari.sheets import Sheet
+from explorable_napari.slots import in_mm, layer_data, units_of
 
 Role = Literal["region", "source"]
 """The region is where a tool or a test works. The source is a second place that it refers to."""
@@ -50,6 +51,7 @@ class Drawing(QObject):
         self._labels: Labels | None = None
         self._ground: Sheet | None = None
         self._scale, self._writing = 1, False
+        self._across, self._drawing_mode = 0.0, "pan"
         self._clicks: list[Point] = []
         self._follow = QTimer(self, singleShot=True, interval=_FOLLOW_MILLISECONDS)
         self._follow.timeout.connect(self._read)
@@ -63,11 +65,19 @@ class Drawing(QObject):
 
     def reset(self, ground: Sheet | None, scale: int = 1) -> None:
         """Start afresh over other evidence, whose variants are ``scale`` times finer."""
-        for layer in (*self._shapes.values(), self._labels):
-            if layer is not None and layer in self._viewer.layers:
-                self._viewer.layers.remove(layer)
-        self._shapes, self._labels, self._ground, self._scale = {}, None, ground, scale
-        self.marks = dict.fromkeys(_COLOURS)
+        layers = self._viewer.layers
+        if self._labels in layers:
+            layers.remove(self._labels)
+        self._labels, self._ground, self._scale = None, ground, scale
+        self.marks, self._clicks = dict.fromkeys(_COLOURS), []
+        for role, layer in list(self._shapes.items()):
+            if layer in layers and ground and in_mm(layer) != bool(units_of(ground)):
+                layers.remove(layer)
+            if layer in layers:
+                layer.scale, layer.visible = ground.pitch if ground else layer.scale, False
+                self._draw(role)
+            else:
+                del self._shapes[role]
         self.arm("pan")
         for role in _COLOURS:
             self.changed.emit(role)
@@ -78,6 +88,8 @@ class Drawing(QObject):
             self._clicks = []
             self._draw(self.role)
         self.mode, self.role = mode if self._ground else "pan", role
+        if self.mode not in ("adjust", *_PAINT_MODES):
+            self._drawing_mode = self.mode
         for other in (*self._shapes.values(), self._labels):
             if other is not None:
                 other.mode = "pan_zoom"
@@ -102,6 +114,14 @@ class Drawing(QObject):
             labels.selected_label = self.shade
             labels.brush_size = max(1, round(self.brush / self._zoom(labels)))
 
+    def set_ring(self, millimetres: float) -> None:
+        """How wide the ring around a marked point is. 0 gives it no particular size."""
+        across = millimetres if self._ground and self._ground.display.spacing_mm else 0
+        if across != self._across:
+            self._across = across
+            if (mark := self.marks["region"]) and mark.kind == "point":
+                self._draw("region")
+
     def paint(self) -> NDArray[np.uint8] | None:
         """A copy of the painted labels, over the evidence or a variant, if there are any."""
         labels = self._labels
@@ -114,7 +134,14 @@ class Drawing(QObject):
             return False
         return bool(labels.data.any())
 
-    def clear_paint(self) -> None:
+    def outline_paint(self) -> None:
+        """Show only its edge, until the next stroke."""
+        if self._labels is not None and self.painted:
+            self._labels.contour = 1
+
+    def clear(self) -> None:
+        """Take the region away, whether it is a shape or paint."""
+        self.set_mark(None)
         if self.painted and self._labels is not None:
             self._labels.data = np.zeros_like(self._labels.data)
             self.changed.emit("paint")
@@ -129,7 +156,8 @@ class Drawing(QObject):
         return not np.array_equal(before, labels.data)
 
     def _activate(self, layer: Shapes | Labels, mode: str) -> None:
-        layer.visible = True
+        if not layer.visible:
+            layer.visible = True
         self._viewer.layers.selection.active = layer
         layer.mode = mode
 
@@ -168,6 +196,8 @@ class Drawing(QObject):
         return self._labels
 
     def _painted(self) -> None:
+        if self._labels is not None and self._labels.contour:
+            self._labels.contour = 0
         self.changed.emit("paint")
 
     def _zoom(self, layer: Shapes | Labels) -> float:
@@ -187,12 +217,18 @@ class Drawing(QObject):
         zoom = self._zoom(layer)
         shapes = [(_around(point, _DOT / zoom), "ellipse") for point in self._clicks]
         if mark and not shapes:
-            ring = _around(mark.points[0], _RING / zoom), "ellipse"
-            shapes = [ring if mark.kind == "point" else (mark.points, mark.kind)]
+            radii = np.divide(self._across / 2, layer.scale[::-1]) if self._across else _RING / zoom
+            ring = _around(mark.points[0], radii), "ellipse"
+            # Anticlockwise, a box has its handle for turning on top.
+            boxed = mark.kind in ("rectangle", "ellipse")
+            points = (mark.points[0], *mark.points[:0:-1]) if boxed else mark.points
+            shapes = [ring if mark.kind == "point" else (points, mark.kind)]
         with self._quietly():
             layer.selected_data = set()
             layer.data = []
             layer.current_edge_width = _LINE / zoom
+            if shapes and not layer.visible:
+                layer.visible = True
             for points, kind in shapes:
                 layer.add(np.array(points)[:, ::-1], shape_type=kind)
             if mark and (self.mode, self.role) == ("adjust", role):
@@ -212,7 +248,7 @@ class Drawing(QObject):
             drawn = layer.mode.startswith("add_") and layer.nshapes > bool(before)
             if layer.nshapes and layer in self._viewer.layers:
                 mark = Mark.of(layer.shape_type[-1], layer.data[-1][:, ::-1])
-                if mark.kind == "rectangle":
+                if mark.kind in ("rectangle", "ellipse"):
                     kept = before and before.kind == mark.kind and not drawn
                     mark = mark.facing(before.angle if before and kept else 0)
                 if before and before.kind == "point" and not drawn:
@@ -233,6 +269,8 @@ class Drawing(QObject):
     def _finish(self, mark: Mark | None, role: Role, *, adjust: bool) -> None:
         self.marks[role] = mark
         self._draw(role)
+        if not mark and (self.mode, self.role) == ("adjust", role):
+            self.arm(self._drawing_mode, role)
         if mark and role == "region" and self._labels is not None:
             # A shape takes the paint's place until the brush is picked up again.
             self._labels.visible = False
@@ -259,8 +297,9 @@ class Drawing(QObject):
         self._finish(mark, self.role, adjust=not point)
 
 
-def _around(point: Point, radius: float) -> tuple[Point, ...]:
-    return Mark.box(point[0] - radius, point[1] - radius, 2 * radius, 2 * radius).points
+def _around(point: Point, radii: ArrayLike) -> tuple[Point, ...]:
+    x, y = np.broadcast_to(radii, 2).tolist()
+    return Mark.box(point[0] - x, point[1] - y, 2 * x, 2 * y).points
 
 
 def _same(one: Mark | None, other: Mark | None) -> bool:

@@ -1,6 +1,5 @@
 """One piece of work at a time, off the main thread, in the order asked for."""
 
-import logging
 import threading
 import time
 from collections import deque
@@ -11,17 +10,11 @@ from typing import Any
 
 from qtpy.QtCore import QObject, Signal
 
-from explorable import InputError
 from explorable.engine.outcome import Progress
+from explorable_napari.wording import Cancelled
 
 Report = Callable[[Progress], None]
 _REPORT_SECONDS = 0.1
-_log = logging.getLogger(__name__)
-_log.addHandler(logging.NullHandler())
-
-
-class Cancelled(BaseException):
-    """Raised inside the work, where the session records it."""
 
 
 @dataclass(frozen=True)
@@ -33,18 +26,6 @@ class Job:
     """Shown beside a progress bar. Work that takes only a moment has none."""
     key: str = ""
     """A job replaces a waiting one with the same key, so that a moving knob leaves no backlog."""
-
-
-def sentence(error: BaseException) -> str:
-    if isinstance(error, Cancelled):
-        return "Cancelled."
-    words = " ".join(str(error).split()).rstrip(".")
-    if isinstance(error, InputError):
-        return f"Not done: {words}."
-    if isinstance(error, MemoryError):
-        return "Not done: there is not enough memory; use a crop or a smaller scale."
-    _log.error("a fault in the workbench", exc_info=error)
-    return f"Not done, because of a fault in the program ({type(error).__name__}: {words})."
 
 
 class Jobs(QObject):

@@ -1,19 +1,20 @@
 """What is drawn on the canvas, and the parameters that it stands for."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from pydantic.fields import FieldInfo
 
 from explorable.coordinates import numbers, rectangle
 from explorable_audit.errors import InputError
 
 Kind = Literal["rectangle", "ellipse", "polygon", "path", "line", "point"]
 Point = tuple[float, float]
-_DRAWN = ("region", "box", "polygon", "quad", "at", "points", "line")
+_DRAWN = ("region", "box", "polygon", "quad", "at", "points")
 SHADES = 11
 """Paint has this many labels, for the style map's steps from 0 to 1. A mask uses the last."""
 _DECIMALS = 2
@@ -25,11 +26,12 @@ def drawn(fields: Collection[str]) -> set[str]:
     return {*_DRAWN, *["shape"] * ("points" in fields)} & set(fields)
 
 
-def modes_for(fields: Collection[str]) -> tuple[str, ...]:
+def modes_for(fields: Mapping[str, FieldInfo]) -> tuple[str, ...]:
     """The ways to mark a place for a declaration with these fields, the usual one first."""
-    if "at" in fields:
+    if "at" in fields and fields["at"].is_required():
         return ("point",)
     offers = {
+        "at": ("point",),
         "points": ("pen", "line"),
         "quad": ("corners",),
         "region": ("box",),
@@ -97,6 +99,13 @@ class Mark:
         (x, y), (width, height) = np.min(self.points, 0).tolist(), np.ptp(self.points, 0).tolist()
         return x, y, round(width, 9), round(height, 9)
 
+    def whole(self) -> Self:
+        """The box around it, on the nearest edges of pixels."""
+        (left, top), (right, bottom) = np.round(
+            [np.min(self.points, 0), np.max(self.points, 0)]
+        ).tolist()
+        return self.box(left, top, max(right - left, 1), max(bottom - top, 1))
+
     def moved(self, right: float, down: float) -> Self:
         return self.of(self.kind, np.add(self.points, (right, down)))
 
@@ -124,12 +133,10 @@ class Mark:
         """The values that it gives a declaration with these fields."""
         kind, area = self.kind, next((name for name in ("region", "box") if name in fields), None)
         outline = next((name for name in ("quad", "polygon") if name in fields), None)
+        closed = kind not in ("line", "path")
         if "shape" in fields and "points" in fields and kind != "point":
             return self._stroke()
-        if kind in ("line", "path"):
-            if name := next((name for name in ("line", "points") if name in fields), None):
-                return {name: self.points}
-        elif kind == "point":
+        if kind == "point":
             if "at" in fields:
                 return {"at": self.points[0]}
         elif area and kind == "rectangle" and not self.angle:
@@ -137,16 +144,16 @@ class Mark:
         elif area and kind == "rectangle" and "rotate" in fields:
             box, angle = self._turned()
             return {area: box, "rotate": angle}
-        elif outline == "polygon" or (outline and len(self._outline()) == 4):
+        elif outline and closed and (outline == "polygon" or len(self._outline()) == 4):
             return {outline: self._outline()}
         raise InputError(f"a {kind} is marked, which cannot be used here; mark the place again")
 
-    def suits(self, fields: Collection[str]) -> bool:
+    def suits(self, fields: Mapping[str, FieldInfo]) -> bool:
         try:
             given = self.parameters(fields)
         except InputError:
             return False
-        return "at" in given or "at" not in fields
+        return "at" in given or modes_for(fields) != ("point",)
 
     def _stroke(self) -> dict[str, Any]:
         if self.kind in ("rectangle", "ellipse") and self.upright:

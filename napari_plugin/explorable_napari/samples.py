@@ -11,13 +11,13 @@ from explorable_audit.files import writing
 from explorable_napari import recent
 
 PLATE = "KXR 4729"
-PLATE_BOX = (60, 58, 40, 10)
+PLATE_BOX = (64, 58, 32, 8)
 """X, Y, W, H of the plate in the clip's first frame."""
 FRAMES = 12
 _WIDTH, _HEIGHT, _ZOOM = 160, 96, 8
 _DRIFT = 3, 1
 """How far the car moves from frame to frame, in eighths of a pixel."""
-_NOISE = 3
+_NOISE = 8
 
 
 def _car() -> Image.Image:

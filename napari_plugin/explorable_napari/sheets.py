@@ -55,6 +55,15 @@ class Sheet:
         return f"{numbers} {self.display.unit}".strip()
 
 
+@dataclass(frozen=True)
+class Comparison:
+    sheets: list[Sheet]
+    """The evidence, then each variant."""
+    focus: tuple[float, float, float, float]
+    """X, Y, W, H around what their steps changed."""
+    caption: str
+
+
 def sheet_of(store: Store, frame: int, pixels: Pixels, scale: int = 1, caption: str = "") -> Sheet:
     """``pixels``, laid over the whole of a session's frame or slice."""
     evidence = store.history.opened.evidence

@@ -11,6 +11,7 @@ from explorable_audit.records import Consistency, Opened, Record
 from explorable_audit.store import Store
 from explorable_audit.wording import HYPOTHESIS, REMEDY, describe, made_by, misfits, visible
 from explorable_napari.sheets import Mirror, Sheet, Thumbnail, sheet_of, thumbnail
+from explorable_napari.wording import in_panel_words
 
 Tone = Literal["plain", "good", "caution", "bad"]
 _RECHECK_PIXELS = 4096**2
@@ -138,7 +139,7 @@ class Describer:
             first = f"{variant.id} is on record as {variant.consistency}. Verify checks that."
         else:
             tone, first = "good" if figures.holds else "bad", f"{variant.id} is {figures}."
-            lines += [REMEDY] * (not figures.holds)
+            lines += [in_panel_words(REMEDY)] * (not figures.holds)
         return Badge(tone, visible("\n".join([first, *lines])))
 
     def _figures(self, variant: Variant) -> Consistency | None:

@@ -11,9 +11,10 @@ import explorable
 from explorable import InputError
 from explorable.declaration import Declaration
 from explorable.engine.outcome import Progress
-from explorable.exports import Subject
+from explorable.exports import Subject, series_variants
 from explorable_audit import signing
 from explorable_audit.bundle import verify_any
+from explorable_audit.files import writing
 from explorable_audit.wording import REMEDY, label
 from explorable_napari.controller import Controller
 
@@ -75,9 +76,15 @@ class Export(Task):
             all_slices=self.all_slices,
             file_with=self.file_with,
         )
-        lines = [] if self.what == "evidence" else label(session.history, variant)
-        ok = self.what == "evidence" or variant.consistency.holds
-        return Done(f"Wrote {self.output.name}", (*lines, *[REMEDY] * (not ok)), ok, self.output)
+        history = session.history
+        written = series_variants(history, variant) if self.all_slices else [variant]
+        written *= self.what != "evidence"
+        ok = all(each.consistency.holds for each in written)
+        told = [each for each in written if each is variant or not each.consistency.holds]
+        lines = [line for each in told for line in label(history, each)]
+        lines += ["It carries the patient's identity."] * bool(self.file_with)
+        lines += [*history.opened.evidence.warnings, *[REMEDY] * (not ok)]
+        return Done(f"Wrote {self.output.name}", tuple(lines), ok, self.output)
 
 
 class Report(Task):
@@ -92,6 +99,7 @@ class Report(Task):
     """Public keys that must have signed the session."""
 
     def run(self, controller: Controller, progress: Reporter) -> Done:
+        controller.fold()
         result = explorable.write_report(controller.session.store.path, self.output, keys=self.keys)
         controller.trust(result)
         return Done(f"Wrote {self.output.name}", tuple(result.lines()), result.ok, self.output)
@@ -153,6 +161,8 @@ class Verify(Task):
     """A session or a bundle to check in place of the one that is open."""
 
     def run(self, controller: Controller, progress: Reporter) -> Done:
+        if not self.other_session:
+            controller.fold()
         path = self.other_session or controller.session.store.path
         result = verify_any(path, keys=self.keys, files=self.files, head=self.head)
         if not self.other_session:
@@ -221,10 +231,41 @@ class Keygen(Task):
             raise InputError("the passphrases differ")
         public = signing.keygen(self.key, _revealed(self.passphrase))
         mark = signing.fingerprint(signing.read_public_key(public))
-        return Done(
-            f"Keep {self.key.name} to yourself, and hand out {public.name}",
-            (f"Fingerprint: {mark}",),
-        )
+        advice = f"Keep {self.key.name} to yourself, and hand out {public.name}"
+        return Done(advice, (f"Fingerprint: {mark}",), written=public)
+
+
+class Typeface(Task):
+    """Learn the glyphs and layout of one kind of plate from labelled photographs."""
+
+    title, purpose, verb = "Learn a typeface", "Set up", "Learn"
+    needs = "nothing"
+
+    labels: Path
+    """A CSV table with the columns file, x, y, width, height and text. The box is the plate's."""
+    output: Path = _to_write("")
+    """The file to make. Choose it as the typeface of a text test."""
+    pattern: str | None = None
+    """Such as AAA-9999. Texts that do not fit it are left out. By default all are used."""
+    only_region: str | None = None
+    """Use only the rows that have this in a column named region."""
+
+    def run(self, controller: Controller, progress: Reporter) -> Done:
+        from explorable.verdicts.patterns.labels import learn_typeface
+
+        with writing(self.output) as partial:
+            learned, skipped = learn_typeface(
+                self.labels,
+                pattern=self.pattern,
+                region=self.only_region,
+                progress=lambda fraction: progress(Progress(fraction)),
+            )
+            partial.write_bytes(learned.serialised())
+        lines = [f"Skipped {line}" for line in skipped]
+        if learned.unseen:
+            lines.append(f"Fonts stand in for {', '.join(learned.unseen)}, which have no exemplar.")
+        verdict = f"Wrote {self.output.name}, learned from {learned.photographs} photographs."
+        return Done(verdict, tuple(lines), written=self.output)
 
 
 def _revealed(secret: SecretStr | None) -> str | None:
@@ -232,5 +273,6 @@ def _revealed(secret: SecretStr | None) -> str | None:
 
 
 TASKS: dict[str, type[Task]] = {
-    task.name(): task for task in (Export, Report, Sign, Bundle, Verify, Replay, Check, Keygen)
+    task.name(): task
+    for task in (Export, Report, Sign, Bundle, Verify, Replay, Check, Keygen, Typeface)
 }

@@ -46,6 +46,7 @@ class Window(QObject):
         main.addToolBar(Qt.ToolBarArea.TopToolBarArea, self.view)
         main.addToolBar(Qt.ToolBarArea.BottomToolBarArea, self.status)
         self.history.wanted.connect(self.workbench.start_task)
+        desk.wants_keys.connect(self.canvas.setFocus)
         self._bind_keys()
         self._dropping = viewer.window._qt_viewer
         self._dropping.installEventFilter(self)
@@ -81,6 +82,8 @@ class Window(QObject):
         shown = any(dock and dock.isHidden() for dock in docks) if shown is None else shown
         for dock in filter(None, docks):
             dock.setVisible(shown)
+        # Its readings are in stored values and in rows and columns, beside ours in HU and x, y.
+        self.main.statusBar().setVisible(shown)
         if isinstance(holder := self.history.parent(), QDockWidget):
             holder.setVisible(not shown)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from qtpy.QtCore import Qt
+from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QComboBox, QLabel, QProgressBar, QSlider, QToolBar, QWidget
 
 from explorable import InputError
@@ -13,9 +13,9 @@ from explorable.display import presets, windowed
 from explorable_audit.evidence import Display
 from explorable_napari.canvas import EVIDENCE
 from explorable_napari.desk import Desk, View
-from explorable_napari.jobs import sentence
 from explorable_napari.panels.entries import Typed
 from explorable_napari.panels.parts import STYLE, button, row, tooltip
+from explorable_napari.wording import sentence
 
 _VIEWS: dict[View, str] = {
     "evidence": "The pixels as they were recorded. F flips between them and the hypothesis.",
@@ -27,6 +27,7 @@ _VIEWS: dict[View, str] = {
 }
 _GAP = 14
 _PERCENT = 100
+_SILENT_MILLISECONDS = 1500
 
 
 def _gap() -> QWidget:
@@ -40,6 +41,7 @@ class Bar(QToolBar):
         super().__init__(title)
         self.setObjectName(title)
         self.setMovable(False)
+        self.setContentsMargins(4, 2, 4, 2)
         self.setStyleSheet(STYLE)
 
 
@@ -103,10 +105,8 @@ class ViewBar(Bar):
         self._refresh()
 
     def _choose(self) -> None:
-        if (ground := self._desk.ground) and (
-            display := presets(ground.display).get(self.preset.currentText())
-        ):
-            ends = self._show_window(display)
+        if ground := self._desk.ground:
+            ends = self._show_window(presets(ground.display)[self.preset.currentText()])
             self._desk.canvas.set_window(ends if self.preset.currentIndex() else None)
 
     def _type(self) -> None:
@@ -156,6 +156,9 @@ class StatusBar(Bar):
         self._title, self.progress = QLabel(), QProgressBar()
         self.progress.setFixedSize(150, 16)
         self.progress.setTextVisible(False)
+        # Work that reports no progress gets a moving bar instead.
+        self._silent = QTimer(self, singleShot=True, interval=_SILENT_MILLISECONDS)
+        self._silent.timeout.connect(lambda: self.progress.setRange(0, 0))
         self.cancel = button("Cancel", desk.jobs.cancel, "What was tried stays on record.")
         self._working = row(self._title, self.progress, self.cancel)
         self.addWidget(row(self._stepper, self.reading, self._working, grow=self.reading))
@@ -187,14 +190,17 @@ class StatusBar(Bar):
         self.slider.blockSignals(False)
         self._number.setText(words.capitalize())
         self._stepper.setVisible(count > 1)
+        self.reading.setText("")
 
     def _show_work(self, title: str) -> None:
         if title != self._title.text() or not title:
             self._title.setText(title)
-            self.progress.setRange(0, 0)
+            self._advance(0)
+            self._silent.start() if title else self._silent.stop()
             self._working.setVisible(bool(title))
 
     def _advance(self, fraction: float) -> None:
+        self._silent.stop()
         self.progress.setRange(0, _PERCENT)
         self.progress.setValue(round(_PERCENT * fraction))
 

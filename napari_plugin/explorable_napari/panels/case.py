@@ -40,20 +40,9 @@ class Welcome(QWidget):
             Form({"examiner": self.examiner}, {"examiner": "Your name, for the record."}),
             label("Open", "heading"),
             row(
-                button(
-                    "Evidence",
-                    lambda: self._browse("open"),
-                    "An image, a clip or a DICOM file.",
-                    "main",
-                ),
-                button(
-                    "Folder", lambda: self._browse("folder"), "A DICOM series, or numbered stills."
-                ),
-                button(
-                    "Session",
-                    lambda: self._browse("open", "Sessions (*.xsr)"),
-                    "A case to go on with or check.",
-                ),
+                button("Image or clip", lambda: self._browse("open"), "Or a DICOM file.", "main"),
+                button("Folder", lambda: self._browse("folder"), "DICOM, or numbered stills."),
+                button("Session", lambda: self._browse("open", "Sessions (*.xsr)")),
             ),
             self.path,
             label("You can also drop a file or a folder on the picture area.", "hint"),

@@ -25,10 +25,12 @@ from qtpy.QtWidgets import (
 )
 
 from explorable_napari.panels.parts import button, column, fill, label, tooltip
+from explorable_napari.wording import words_for
 
 Browsing = Literal["open", "save", "folder"]
+ANY_FILE = "All files (*)"
 _SLIDER_STEPS = 200
-_LABEL_WIDTH = 100
+_LABEL_WIDTH, _LABEL_LETTERS = 108, 14
 
 
 class Entry(QWidget):
@@ -88,7 +90,7 @@ class Knob(Typed):
     """A slider beside a typed number. The text is what counts."""
 
     def __init__(self, default: str, low: float, high: float, *, whole: bool = False) -> None:
-        super().__init__(default, "off")
+        super().__init__(default, default)
         step = 1 if whole or high - low >= _SLIDER_STEPS else 0.1 if high - low > 10 else 0.01
         self._step = step
         self.slider = widgets.Slider(min=round(low / step), max=round(high / step), readout=False)
@@ -122,7 +124,9 @@ class File(Typed):
 
 class Colour(Typed):
     def __init__(self, default: str) -> None:
-        super().__init__(default, "", button("Pick", self._pick))
+        picker = button("Pick", lambda: self._pick())
+        super().__init__(default, "", picker)
+        self.picker = picker
 
     def _pick(self) -> None:
         if (colour := QColorDialog.getColor(QColor("black"), self)).isValid():
@@ -175,6 +179,7 @@ class Lines(Entry):
         self.native.setTabChangesFocus(True)
         self.native.setStyleSheet("QTextEdit { background: rgba(128, 138, 155, 70); padding: 0 }")
         self.native.setFixedHeight(48)
+        self.native.textChanged.connect(self.changed)
 
     @property
     def value(self) -> list[str]:
@@ -207,6 +212,7 @@ class Form(QWidget):
         for name, entry in entries.items():
             caption = self._captions[name] = label(words_for(name))
             caption.setFixedWidth(_LABEL_WIDTH)
+            self.caption(name, caption.text())
             for widget in (caption, entry):
                 widget.setToolTip(tooltip(tips.get(name, "")))
             self._rows[name in rare].addRow(caption, entry)
@@ -234,6 +240,7 @@ class Form(QWidget):
 
     def caption(self, name: str, words: str) -> None:
         self._captions[name].setText(words.capitalize())
+        self._captions[name].setWordWrap(len(words) > _LABEL_LETTERS)
 
     def show_entry(self, name: str, shown: bool) -> None:
         self._rows[name in self._folded].setRowVisible(self.entries[name], shown)
@@ -252,10 +259,6 @@ class Form(QWidget):
         self.more.setText(more if self._rare.isHidden() else "Fewer settings")
 
 
-def words_for(name: str) -> str:
-    return name.replace("_mm", " (mm)").replace("_", " ").capitalize()
-
-
 def shrinkable(box: QComboBox) -> QComboBox:
     """A long item must not widen the panel."""
     box.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
@@ -266,7 +269,7 @@ def shrinkable(box: QComboBox) -> QComboBox:
 def browse(parent: QWidget, browsing: Browsing, kinds: str = "", start: str = "") -> str:
     if browsing == "folder":
         return str(QFileDialog.getExistingDirectory(parent, "", start))
-    kinds = ";;".join(filter(None, [kinds, "All files (*)"]))
+    kinds = ";;".join(dict.fromkeys(filter(None, [kinds, ANY_FILE])))
     if browsing == "open":
         return str(QFileDialog.getOpenFileName(parent, "", start, kinds)[0])
     # Nothing is ever overwritten, so the dialog must not offer to.

@@ -4,16 +4,17 @@ from collections.abc import Callable
 from typing import Any
 
 from qtpy.QtCore import QTimer
+from qtpy.QtWidgets import QLabel
 
 from explorable import InputError
-from explorable.tools import TOOLS, Tool
+from explorable.tools import TOOLS, Adopt, Tool
 from explorable_napari.desk import Desk
-from explorable_napari.jobs import Job, Report, sentence
+from explorable_napari.jobs import Job, Report
 from explorable_napari.marks import SHADES
-from explorable_napari.panels.entries import Choice, Form, Knob, Typed
+from explorable_napari.panels.entries import Choice, Colour, Form, Knob, Typed
 from explorable_napari.panels.forms import FormPage, form_for
 from explorable_napari.panels.gallery import Gallery
-from explorable_napari.panels.parts import Notice, button, column, fill, label, row, scrolling
+from explorable_napari.panels.parts import Notice, button, column, fill, row, scrolling
 from explorable_napari.sheets import Sheet
 
 _KNOB_MILLISECONDS = 30
@@ -35,11 +36,14 @@ class ExplorePage(FormPage):
         super().__init__(desk, TOOLS)
         self.gallery, self.notice = Gallery(desk), Notice(70)
         self.shade = Knob("1", 0, 1)
-        self._shading = row(label("Brush paints T"), self.shade, grow=self.shade)
+        self._shading = row(QLabel("Brush paints T"), self.shade, grow=self.shade)
         self._shading.setToolTip("From 0, the start value, to 1, the value.")
         self.marker.layout().addWidget(self._shading)  # type: ignore[union-attr]
         self.preview = button("Preview", self._toggle, "Follow the settings and the mark live.")
         self.preview.setCheckable(True)
+        self.preview.toggled.connect(
+            lambda on: self.preview.setText("Preview is on" if on else "Preview")
+        )
         self.apply = button("Apply", self._apply, "Make a new variant.", "main")
         area = scrolling(column(self.body, self.gallery, None))
         fill(self.layout(), area, self.notice, row(self.preview, self.apply), grow=area)  # type: ignore[arg-type]
@@ -69,6 +73,7 @@ class ExplorePage(FormPage):
     def present(self) -> None:
         super().present()
         self._stop_preview()
+        self.gallery.offer(TOOLS[self.name].purpose == Adopt.purpose)
         self._set_shade()
         self._show_shading()
         self._refresh()
@@ -92,9 +97,11 @@ class ExplorePage(FormPage):
     def hideEvent(self, event: Any) -> None:
         self._stop_preview()
 
-    def tool(self) -> Callable[[], Tool]:
+    def tool(self) -> Callable[[], Tool] | None:
         """Reads the form and the canvas now, and leaves reading files to the worker."""
-        declaration, values = TOOLS[self.name], self.parameters()
+        declaration, values = TOOLS[self.name], self.checked()
+        if values is None:
+            return None
         return lambda: declaration(**{k: v for k, v in values.items() if k not in ("name", "seed")})
 
     @property
@@ -108,26 +115,26 @@ class ExplorePage(FormPage):
         return tool.sketch is not Tool.sketch or tool.start is not Tool.start
 
     def _apply(self) -> None:
-        desk, values = self.desk, self.form.values()
-        try:
-            tool, name, seed = self.tool(), values.get("name"), _seed(values.get("seed"))
-        except InputError as error:
-            desk.say(sentence(error), "bad")
+        desk, form, stroke = self.desk, self.form, "points" in self.declaration.model_fields
+        name, seed = form.values().get("name"), form.values().get("seed")
+        if not (tool := self.tool()):
             return
 
         def work(progress: Report) -> tuple[str, ...]:
-            return desk.controller.apply(tool(), progress, name=name, seed=seed).step.remarks
+            return desk.controller.apply(tool(), progress, name=name, seed=_seed(seed)).step.remarks
 
         def made(remarks: tuple[str, ...]) -> None:
             form["name"].set("")
+            # What was drawn must not hide what it made.
+            desk.drawing.clear() if stroke else desk.drawing.outline_paint()
             desk.show_variant()
             desk.say(" ".join(remarks), "caution")
 
-        form = self.form
         self._stop_preview(keep=True)
         desk.run(work, made, title=f"Applying {self.name}")
 
     def _toggle(self) -> None:
+        self.desk.wants_keys.emit()
         if self.preview.isChecked():
             self._preview()
         else:
@@ -156,12 +163,7 @@ class ExplorePage(FormPage):
 
     def _preview(self) -> None:
         desk = self.desk
-        if not self.preview.isEnabled():
-            return
-        try:
-            tool = self.tool()
-        except InputError as error:
-            desk.say(sentence(error), "bad")
+        if not self.preview.isEnabled() or not (tool := self.tool()):
             return
 
         def show(preview: tuple[Sheet, str]) -> None:
@@ -186,6 +188,8 @@ class ExplorePage(FormPage):
 
     def _refresh(self) -> None:
         if snapshot := self.desk.snapshot:
+            if isinstance(colour := self.form.entries.get("colour"), Colour):
+                colour.picker.setVisible(snapshot.evidence.data.ndim == 3)
             self.apply.setText(f"Apply to {snapshot.variant.id}")
             if isinstance(entry := self.form.entries.get("variant"), Choice):
                 entry.offer([("", ""), *((f"{r.title}: {r.made}", r.id) for r in snapshot.rows)])
@@ -200,7 +204,8 @@ class ExplorePage(FormPage):
             )
         else:
             blind = snapshot and snapshot.blind and not snapshot.read_only and not self._unasked
-            self.notice.say(_ENDS_BLINDNESS if blind else "", "caution")
+            medical = snapshot and snapshot.opened.evidence.modality
+            self.notice.say(_ENDS_BLINDNESS if blind and not medical else "", "caution")
 
     def _enable(self) -> None:
         snapshot = self.desk.snapshot

@@ -1,5 +1,6 @@
 """What a test found: its answer, its rivals and their verdicts, and its pictures."""
 
+import math
 from typing import Any
 
 from qtpy.QtCore import Qt
@@ -67,15 +68,20 @@ class FindingView(QWidget):
 
     def _list(self, finding: Finding) -> None:
         """The candidates that the examiner named, then the best of the others."""
-        ranks = {rival.text: str(rank) for rank, rival in enumerate(finding.ranking, 1)}
+        ranks = {rival.text: rank for rank, rival in enumerate(finding.ranking, 1)}
         named = {rival.text for rival in finding.candidates}
         others = [rival for rival in finding.ranking[:_RANKED] if rival.text not in named]
-        self._rivals = [*finding.candidates, *others]
+        self._rivals = [
+            *sorted(finding.candidates, key=lambda r: ranks.get(r.text, math.inf)),
+            *others,
+        ]
         self.table.clear()
         for rival in self._rivals:
-            text = visible(rival.text, one_line=True) + " (named)" * (rival.text in named)
+            text = visible(rival.text, one_line=True) + " (named)" * bool(
+                others and rival.text in named
+            )
             shown = self._variants.get(rival.text, "")
-            item = QTreeWidgetItem([ranks.get(rival.text, ""), text, rival.verdict, shown])
+            item = QTreeWidgetItem([str(ranks.get(rival.text, "")), text, rival.verdict, shown])
             item.setForeground(2, QColor(_VERDICTS[rival.verdict]))
             self.table.addTopLevelItem(item)
         rows = min(len(self._rivals), _ROWS_IN_VIEW) * self.table.sizeHintForRow(0)

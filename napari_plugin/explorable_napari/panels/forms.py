@@ -2,12 +2,15 @@
 
 import inspect
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import cache
 from typing import Any, ClassVar
 
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QStandardItem, QStandardItemModel
 from qtpy.QtWidgets import QComboBox, QVBoxLayout, QWidget
 
+from explorable import InputError
 from explorable.declaration import Declaration
 from explorable.tools.reference import Parameter, fields_of
 from explorable.typefaces import TYPEFACES
@@ -17,19 +20,25 @@ from explorable_napari.panels import entries
 from explorable_napari.panels.entries import Entry, Form
 from explorable_napari.panels.marker import Marker, Place
 from explorable_napari.panels.parts import button, column, label, row, tooltip
+from explorable_napari.wording import sentence, words_for
 
-_FIRST = ("text", "pattern")
+_FIRST = ("text", "pattern", "colour")
 _RARE = {
     *("mask", "map", "transparent", "source_region", "pixel_mm"),
-    *("aspect", "angle", "edge_mm", "level", "head"),
+    *("aspect", "angle", "edge_mm", "level", "head", "candidate_list"),
 }
-_WIDEST_KNOB = 720
-"""A range wider than this is a limit, not a scale to slide along."""
+_UNMARKED = "mark the place on the picture first"
+_WIDEST_RING_MM = 1000
+_NARROWEST_KNOB, _WIDEST_KNOB = 0.25, 720
+"""Any other range is a pair of limits, not a scale to slide along."""
+
+
+_fields = cache(fields_of)
 
 
 def form_for(declaration: type[Declaration], desk: Desk, **extra: tuple[Entry, str]) -> Form:
     """``extra`` holds entries, each with its tooltip, for options that are not parameters."""
-    fields = fields_of(declaration)
+    fields = _fields(declaration)
     names = sorted(
         fields.keys() - marks.drawn(fields),
         key=lambda name: (name not in _FIRST, not fields[name].required, list(fields).index(name)),
@@ -42,12 +51,14 @@ def form_for(declaration: type[Declaration], desk: Desk, **extra: tuple[Entry, s
 
 
 def _entry(name: str, field: Parameter, desk: Desk) -> Entry:
-    schema, hint = field.schema, "required" if field.required else ""
+    schema, hint = field.schema, "required" if field.required else "optional"
     low = schema.get("minimum", schema.get("exclusiveMinimum"))
     high = schema.get("maximum", schema.get("exclusiveMaximum"))
     if name == "typeface":
-        fonts = [(font, font) for font in dict.fromkeys([field.default, *TYPEFACES])]
-        return entries.Choice(fonts, field.default, "Typefaces (*.ttf *.otf *.png)")
+        fonts = [
+            (font or "automatic", font) for font in dict.fromkeys([field.default or "", *TYPEFACES])
+        ]
+        return entries.Choice(fonts, field.default or "", entries.ANY_FILE)
     if name == "variant":
         return entries.Choice([("", "")], "")
     if name == "source_region":
@@ -56,7 +67,9 @@ def _entry(name: str, field: Parameter, desk: Desk) -> Entry:
         return entries.Colour(field.shown_default)
     if "enum" in schema:
         values = dict.fromkeys([field.default or "", *schema["enum"]])
-        return entries.Choice([(value, value) for value in values], field.default or "")
+        return entries.Choice(
+            [(value or "automatic", value) for value in values], field.default or ""
+        )
     if schema.get("type") == "boolean":
         return entries.Switch(bool(field.default))
     if field.each:
@@ -66,8 +79,15 @@ def _entry(name: str, field: Parameter, desk: Desk) -> Entry:
         return entries.Secret()
     if schema.get("format") == "path":
         return entries.File(hint, schema.get("browsing", "open"), schema.get("kinds", ""))
-    if low is not None and high is not None and high - low <= _WIDEST_KNOB and not field.required:
+    if (
+        low is not None
+        and high is not None
+        and _NARROWEST_KNOB < high - low <= _WIDEST_KNOB
+        and field.shown_default
+    ):
         return entries.Knob(field.shown_default, low, high, whole=schema["type"] == "integer")
+    if name == "pattern":
+        hint = "such as AAA-9999"
     # Not `shown_default`, which is in lower case.
     return entries.Typed(
         field.default if isinstance(field.default, str) else field.shown_default, hint
@@ -113,6 +133,7 @@ class FormPage(QWidget):
         if self.name not in self._forms:
             form = self._forms[self.name] = self.make_form()
             form.changed.connect(self.edited)
+            form.changed.connect(self._size_ring)
             self._holder.layout().addWidget(form)  # type: ignore[union-attr]
         return self._forms[self.name]
 
@@ -132,7 +153,7 @@ class FormPage(QWidget):
             form.setVisible(form is chosen)
         self.about.setText(" ".join(paragraphs(self.declaration)[:1]))
         self.about.setToolTip(tooltip("\n".join(paragraphs(self.declaration))))
-        self.marker.offer(modes, "Nothing marked yet" if modes == ("point",) else self.unmarked)
+        self.marker.offer(modes, "Nothing marked yet" if "point" in modes else self.unmarked)
         self._where.setVisible(bool(modes))
         self._settings.setVisible(bool(chosen.entries))
         self.take_up()
@@ -143,9 +164,12 @@ class FormPage(QWidget):
         modes = marks.modes_for(fields)
         if not self.isVisible() or not self.desk.snapshot or self.desk.view == "side by side":
             return
+        self._size_ring()
         if (mark := drawing.marks["region"]) and modes and mark.suits(fields):
-            drawing.arm("adjust")
-        elif not (drawing.mode in modes and drawing.role == "region"):
+            drawing.arm("point" if mark.kind == "point" else "adjust")
+        elif "brush" in modes and drawing.painted:
+            drawing.arm("brush")
+        else:
             if mark and modes:
                 drawing.set_mark(None)
             drawing.arm(modes[0] if modes else "pan")
@@ -158,7 +182,28 @@ class FormPage(QWidget):
             values |= mark.parameters(fields)
         elif "brush" in modes and "mask" not in values and (paint := drawing.paint()) is not None:
             values |= marks.painted(paint, fields)
+        if "quad" in fields and not values.keys() & {"quad", "box"}:
+            raise InputError(_UNMARKED)
+        for name, field in _fields(self.declaration).items():
+            if field.required and name not in values:
+                if name in marks.drawn(fields):
+                    raise InputError(_UNMARKED)
+                raise InputError(f'fill in "{words_for(name)}" first')
         return values
+
+    def checked(self) -> dict[str, Any] | None:
+        """`parameters`, or None after saying what is wrong with them."""
+        try:
+            return self.parameters()
+        except InputError as error:
+            self.desk.say(sentence(error), "bad")
+            return None
+
+    def _size_ring(self) -> None:
+        entry, across = self.form.entries.get("diameter_mm"), 0.0
+        with suppress(ValueError):
+            across = float(entry.value) if entry else 0
+        self.desk.drawing.set_ring(across if 0 < across < _WIDEST_RING_MM else 0)
 
     def _listing(self) -> QStandardItemModel:
         model, groups = QStandardItemModel(self), dict[str, list[str]]()

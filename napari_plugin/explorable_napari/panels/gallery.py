@@ -21,6 +21,7 @@ class Gallery(QWidget):
     def __init__(self, desk: Desk) -> None:
         super().__init__()
         self._desk, self._rows, self._base = desk, list[Row](), ""
+        self._wanted = False
         self.thumbnails = QListWidget()
         self.thumbnails.setViewMode(QListView.ViewMode.IconMode)
         self.thumbnails.setMovement(QListView.Movement.Static)
@@ -35,6 +36,10 @@ class Gallery(QWidget):
         desk.replaced.connect(self._forget)
         self._refresh()
 
+    def offer(self, wanted: bool) -> None:
+        self._wanted = wanted
+        self._refresh()
+
     def _forget(self) -> None:
         self._rows = []
         self._refresh()
@@ -42,7 +47,7 @@ class Gallery(QWidget):
     def _refresh(self) -> None:
         snapshot = self._desk.snapshot
         rows = _alternatives(snapshot) if snapshot else []
-        self.setVisible(bool(rows))
+        self.setVisible(bool(rows) and self._wanted)
         if not snapshot or not rows:
             return
         ids = [row.id for row in rows]

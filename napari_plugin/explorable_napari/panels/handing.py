@@ -14,6 +14,7 @@ from explorable_napari.panels.forms import FormPage
 from explorable_napari.panels.parts import Notice, button, column, fill, row, scrolling
 from explorable_napari.snapshot import Snapshot
 from explorable_napari.tasks import TASKS, Done
+from explorable_napari.wording import in_panel_words
 
 _READABLE = (".pdf", ".html", ".png")
 
@@ -43,8 +44,10 @@ class TaskPage(FormPage):
         self._refresh()
 
     def start(self) -> None:
-        task, values, desk = TASKS[self.name], self.form.values(), self.desk
-        if desk.snapshot and "output" in values:
+        task, desk = TASKS[self.name], self.desk
+        if (values := self.checked()) is None:
+            return
+        if desk.snapshot and task.suggestion:
             values["output"] = desk.snapshot.path.parent / Path(values["output"]).expanduser()
         for entry in self.form.entries.values():
             if isinstance(entry, Secret):
@@ -58,7 +61,7 @@ class TaskPage(FormPage):
 
     def _show(self, done: Done) -> None:
         self.verdict.say(visible(done.verdict), "good" if done.ok else "bad")
-        self.details.say(visible("\n\n".join(done.details)))
+        self.details.say(visible(in_panel_words("\n".join(done.details))))
         self._written = done.written
         self._openers.setVisible(bool(done.written))
         self._view.setVisible(bool(done.written and done.written.suffix.lower() in _READABLE))
@@ -71,9 +74,8 @@ class TaskPage(FormPage):
             assert isinstance(output, File)
             output.folder = folder
             if output.value in ("", self._suggested.get(self.name)):
-                name = pattern.format(
-                    stem=snapshot.path.stem, image=_image_name(snapshot, self.form.values())
-                )
+                image = _image_name(snapshot, self.form.values())
+                name = pattern.format(stem=snapshot.path.stem, image=image)
                 self._suggested[self.name] = recent.free_name(folder, name).name
                 output.set(self._suggested[self.name])
             for name in {"all_slices", "file_with"} & self.form.entries.keys():

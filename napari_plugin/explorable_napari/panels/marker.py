@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 from qtpy.QtCore import QSize, Qt
 from qtpy.QtGui import QIcon
-from qtpy.QtWidgets import QSizePolicy, QSlider, QToolButton, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QLabel, QSlider, QToolButton, QVBoxLayout, QWidget
 
 from explorable import InputError
 from explorable_napari.desk import Desk
 from explorable_napari.drawing import Role
-from explorable_napari.jobs import sentence
 from explorable_napari.marks import Mark
 from explorable_napari.panels.entries import Typed
 from explorable_napari.panels.parts import button, fill, label, row
+from explorable_napari.wording import sentence
 
 _MODES = {
     "point": ("add", "Click its middle on the picture."),
@@ -26,6 +26,7 @@ _MODES = {
     "erase": ("erase", "Rub paint out."),
 }
 """Each mode's icon among napari's, and what to do in it."""
+_BUTTON_WIDTH, _ROW_WIDTH = 66, 336
 _ADJUSTING = "Drag it or its handles. The arrow keys nudge it."
 
 
@@ -41,6 +42,10 @@ class Place(Typed):
         desk.drawing.changed.connect(self._follow)
         self._follow(role)
 
+    @property
+    def mark(self) -> Mark | None:
+        return self._desk.drawing.marks[self._role]
+
     def set(self, value: str) -> None:
         super().set(value)
         self.native.setCursorPosition(0)
@@ -54,7 +59,7 @@ class Place(Typed):
         self._desk.drawing.set_mark(None, self._role)
         self.set("")
         if self._role == "region":
-            self._desk.drawing.clear_paint()
+            self._desk.drawing.clear()
 
     def _typed(self) -> None:
         try:
@@ -65,7 +70,16 @@ class Place(Typed):
 
     def _follow(self, role: str) -> None:
         if role == self._role:
-            self.set(str(self._desk.drawing.marks[self._role] or ""))
+            self.set(str(self.mark or ""))
+
+
+class Crop(Place):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk, "region", "whole image", "box")
+
+    @property
+    def mark(self) -> Mark | None:
+        return (drawn := super().mark) and drawn.whole()
 
 
 class Marker(QWidget):
@@ -79,8 +93,10 @@ class Marker(QWidget):
         self._size.setRange(2, 80)
         self._size.setValue(desk.drawing.brush)
         self._size.valueChanged.connect(self._resize_brush)
-        self._brush = row(label("Brush size"), self._size, grow=self._size)
-        fill(QVBoxLayout(self), row(*self.buttons.values()), self.hint, self.place, self._brush)
+        self._brush = row(QLabel("Brush size"), self._size, grow=self._size)
+        fill(
+            QVBoxLayout(self), row(*self.buttons.values(), None), self.hint, self.place, self._brush
+        )
         desk.drawing.armed.connect(self._refresh)
         desk.drawing.changed.connect(self._refresh)
 
@@ -89,6 +105,7 @@ class Marker(QWidget):
         self._offered, self._whole = tuple(modes), whole
         for mode, widget in self.buttons.items():
             widget.setVisible(mode in modes)
+            widget.setMinimumWidth(_BUTTON_WIDTH if len(modes) * _BUTTON_WIDTH <= _ROW_WIDTH else 0)
         self._refresh()
 
     def _button(self, mode: str) -> QToolButton:
@@ -98,7 +115,6 @@ class Marker(QWidget):
         widget.setIcon(QIcon(f"theme_{self._desk.viewer.theme}:/{icon}.svg"))
         widget.setIconSize(QSize(16, 16))
         widget.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
-        widget.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         widget.setCheckable(True)
         widget.clicked.connect(lambda: self._arm(mode))
         return widget

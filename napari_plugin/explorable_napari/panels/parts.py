@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from qtpy.QtCore import Qt
-from qtpy.QtGui import QImage, QPixmap
+from qtpy.QtGui import QImage, QPixmap, QTextBlockFormat, QTextCursor
 from qtpy.QtWidgets import (
     QBoxLayout,
     QFrame,
@@ -34,6 +34,7 @@ QPushButton[kind="link"] { background: none; color: #6f97f2; text-align: left; p
 QToolButton { background: rgba(128, 138, 155, 50); border-radius: 3px; padding: 3px 2px; }
 QToolButton:hover { background: rgba(128, 138, 155, 110); }
 QToolButton:checked { background: #4560c4; color: white; }
+QLineEdit:disabled { background: rgba(128, 138, 155, 28); }
 QTabWidget::pane { border: none; border-top: 1px solid rgba(128, 138, 155, 90); }
 QTabBar, QTabBar::tab { background: none; border: none; border-radius: 0; }
 QTabBar::tab { padding: 5px 12px; border-bottom: 3px solid transparent; }
@@ -44,6 +45,7 @@ QTreeView::item:selected, QListWidget::item:selected { background: #4560c4; colo
 QTreeView { selection-background-color: transparent; outline: 0; }
 QProgressBar::chunk { background: #3d6fe0; }
 """
+_PARAGRAPH_GAP = 5
 _TONES: dict[Tone, str] = {
     "plain": "background: rgba(128, 138, 155, 50)",
     "good": "background: #1e5c3a; color: white",
@@ -142,6 +144,10 @@ class Notice(QTextEdit):
             self.setStyleSheet(f"QTextEdit {{ {_TONES[tone]}; border-radius: 3px; padding: 0 }}")
         if words != self.words:
             self.setPlainText(words)
+            everything, spaced = QTextCursor(self.document()), QTextBlockFormat()
+            everything.select(QTextCursor.SelectionType.Document)
+            spaced.setBottomMargin(_PARAGRAPH_GAP)
+            everything.mergeBlockFormat(spaced)
         self.setVisible(bool(words))
 
     def _fit(self) -> None:

@@ -2,6 +2,7 @@
 
 import getpass
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,11 @@ from explorable_audit.wording import visible
 from explorable_models.catalogue import shipped
 from explorable_napari import recent
 from explorable_napari.desk import Desk
-from explorable_napari.jobs import sentence
 from explorable_napari.panels import entries
 from explorable_napari.panels.entries import Form, Typed
-from explorable_napari.panels.marker import Place
+from explorable_napari.panels.marker import Crop, Place
 from explorable_napari.panels.parts import Notice, button, column, fill, label, row, scrolling
+from explorable_napari.wording import sentence
 
 _SCALES = range(2, 9)
 _DEFAULT_SCALE = 4
@@ -65,16 +66,16 @@ class StartForm(QWidget):
             label(kind="hint"),
             Notice(70),
         )
-        self.first = button("From", lambda: self._bound(0), "Start at the one on screen.")
-        self.last = button("To", lambda: self._bound(1), "End at the one on screen.")
+        self.first = button("From here", lambda: self._bound(0), "Start at the one on screen.")
+        self.last = button("To here", lambda: self._bound(1), "End at the one on screen.")
         self.crop, self.place = (
-            Place(desk, "region", "whole image", "box"),
+            Crop(desk),
             Place(desk, "source", "", "line"),
         )
         cameras = [("automatic", ""), *((_camera_words(c), c.label) for c in CHOICES)]
         self.form = Form(
             {
-                "series": entries.Choice([("", None)], None),
+                "series": entries.Choice([("", "")], ""),
                 "frames": Typed("", "", self.first, self.last),
                 "crop": self.crop,
                 "scale": entries.Choice([(f"x{n}", n) for n in _SCALES], _DEFAULT_SCALE),
@@ -105,6 +106,7 @@ class StartForm(QWidget):
         fill(QVBoxLayout(self), area, buttons, grow=area)
         self._path: Path | None = None
         self.form.changed.connect(self._edited)
+        self.crop.draw.clicked.connect(self._to_first)
         desk.replaced.connect(self._present)
         desk.changed.connect(self._refresh)
         desk.drawing.changed.connect(self._refresh)
@@ -114,7 +116,7 @@ class StartForm(QWidget):
         """The arguments of `Session.create`."""
         look, given = self._desk.look, self.form.values()
         assert look
-        crop, tolerance = self._desk.drawing.marks["region"], given.get("tolerance", "0").strip()
+        crop, tolerance = self.crop.mark, given.get("tolerance", "0").strip()
         if not tolerance.isdecimal():
             raise InputError(f"the tolerance is a whole number of grey levels, not {tolerance!r}")
         return {
@@ -166,12 +168,22 @@ class StartForm(QWidget):
             ends = [*self.form["frames"].value.split("-", 1), ""][:2]
             ends[end] = str(look.place)
             self.form["frames"].set("-".join(filter(None, ends)))
+            if end:
+                self._to_first()
             self._refresh()
+
+    def _to_first(self) -> None:
+        """A clip's crop and marks refer to the first of its frames, so that is the one to see."""
+        look, first = self._desk.look, re.match(r"\s*(\d+)", self.form["frames"].value)
+        if look and first and look.noun != "slice" and int(first[1]) < look.count:
+            self._desk.go_to(int(first[1]))
 
     def _edited(self, name: str) -> None:
         desk, form = self._desk, self.form
         if name in ("series", "fields") and desk.look:
             desk.open(desk.look.path, **{name: form[name].value})
+        elif name == "frames":
+            self._to_first()
         elif name == "camera":
             choice = self._cameras.get(form["camera"].value)
             mode, wanted = choice and _MARKED.get(choice.name), choice.parameters if choice else ()
@@ -197,8 +209,9 @@ class StartForm(QWidget):
             form["session_file"].set(str(_suggestion()))
         series = form["series"]
         assert isinstance(series, entries.Choice)
-        series.offer([*look.series] or [("", None)])
-        series.set(look.key)
+        series.offer([*look.series] or [("", "")])
+        series.default = look.key or ""
+        series.set(series.default)
         form["fields"].set(bool(look.fields))
         form["frames"].set("")
         form.caption("frames", f"{look.noun}s")
@@ -214,7 +227,7 @@ class StartForm(QWidget):
         if not (look := self._desk.look):
             return
         self.form["frames"].native.setPlaceholderText(f"{look.place}, on screen")
-        crop, (height, width) = self._desk.drawing.marks["region"], look.sheet.pixels.shape[:2]
+        crop, (height, width) = self.crop.mark, look.sheet.pixels.shape[:2]
         frames, hints = self.form["frames"].value, list[str]()
         if look.noun != "slice" and "-" in frames:
             hints += [

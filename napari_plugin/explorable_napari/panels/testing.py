@@ -1,12 +1,16 @@
 """The Test tab: a form for each question, and what was found."""
 
+from contextlib import suppress
+from typing import Any
+
 from qtpy.QtWidgets import QComboBox, QStackedWidget
 
 from explorable import InputError
 from explorable.verdicts import QUESTIONS
+from explorable.verdicts.patterns.pattern import Pattern
 from explorable_audit.wording import title_of
 from explorable_napari.desk import Desk
-from explorable_napari.jobs import Job, sentence
+from explorable_napari.jobs import Job
 from explorable_napari.panels.entries import shrinkable
 from explorable_napari.panels.finding import FindingView
 from explorable_napari.panels.forms import FormPage
@@ -14,8 +18,16 @@ from explorable_napari.panels.parts import Notice, button, column, fill, row, sc
 from explorable_napari.snapshot import Outcome
 
 _BLIND = "Still blind: no candidate has been named or seen in this session."
-_ENDING = "This test names a candidate, so neither it nor any later test is blind."
+_ENDING = "This test names a candidate or a part of one, so neither it nor any later test is blind."
 _NOT_BLIND = "No longer blind: a candidate has been named or seen in this session."
+
+
+def _names_a_candidate(values: dict[str, Any]) -> bool:
+    """As `Question.prompted` will find, but without reading any file."""
+    with suppress(InputError):
+        if "pattern" in values and Pattern.parse(values["pattern"]).narrowed:
+            return True
+    return any("candidate" in name for name in values)
 
 
 class QuestionPage(FormPage):
@@ -60,8 +72,7 @@ class QuestionPage(FormPage):
         self.results.clear()
         self._pages.setCurrentIndex(0)
         if snapshot := self.desk.snapshot:
-            if snapshot.opened.evidence.modality and "lesion" in QUESTIONS:
-                self.choose("lesion")
+            self.choose("lesion" if snapshot.opened.evidence.modality else "text")
             self._refresh()
             if snapshot.results:
                 self._show_latest()
@@ -74,10 +85,7 @@ class QuestionPage(FormPage):
 
     def _run(self) -> None:
         desk, question = self.desk, QUESTIONS[self.name]
-        try:
-            values = self.parameters()
-        except InputError as error:
-            desk.say(sentence(error), "bad")
+        if (values := self.checked()) is None:
             return
         desk.run(
             lambda progress: desk.controller.test(question(**values), progress),
@@ -106,8 +114,10 @@ class QuestionPage(FormPage):
                     f"Record {result.record}: {title_of(result.step)}", result.record
                 )
             self.earlier.setVisible(bool(snapshot.results))
-            named = self.name == "lesion" or any("candidate" in name for name in self.form.values())
-            if not snapshot.blind:
+            named = _names_a_candidate(self.form.values())
+            if "at" in self.declaration.model_fields:
+                self.blindness.say("")
+            elif not snapshot.blind:
                 self.blindness.say(_NOT_BLIND)
             else:
                 self.blindness.say(*((_ENDING, "caution") if named else (_BLIND, "good")))

@@ -1,0 +1,117 @@
+"""An image layer that is used again and again, since napari takes 0.2 s to add or remove one."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import napari
+import numpy as np
+from napari.layers import Image, Layer
+
+from explorable_napari.sheets import Sheet
+
+_TEXTURE_SIDE = 2048
+"""A larger picture goes to napari as a pyramid, of which only the part in view is drawn."""
+_RANK = "explorable rank"
+
+
+def layer_data(sheet: Sheet) -> tuple[Any, dict[str, Any]]:
+    """A sheet as napari's data and keyword arguments."""
+    display, levels = sheet.display, [sheet.data]
+    if max(sheet.data.shape[:2]) > _TEXTURE_SIDE:
+        while max(levels[-1].shape[:2]) > _TEXTURE_SIDE // 4 and min(levels[-1].shape[:2]) > 1:
+            levels.append(levels[-1][::2, ::2])
+    rgb, pitch = sheet.data.ndim == 3, np.array(sheet.pitch)
+    reverse = display.inverted != (display.window[0] > display.window[1])
+    return levels if len(levels) > 1 else levels[0], {
+        "rgb": rgb,
+        "multiscale": len(levels) > 1,
+        "scale": pitch / sheet.scale,
+        # napari places a pixel's centre, not its corner.
+        "translate": pitch * (np.array(sheet.corner[::-1]) + 0.5 / sheet.scale),
+        "units": units_of(sheet),
+        "contrast_limits": sorted(display.window),
+        "colormap": None if rgb else "gray_r" if reverse else "gray",
+        "interpolation2d": "nearest",
+    }
+
+
+def units_of(sheet: Sheet) -> tuple[str, str] | None:
+    return ("mm", "mm") if sheet.display.spacing_mm else None
+
+
+def in_mm(layer: Layer) -> bool:
+    return str(layer.units[-1]) == "millimeter"
+
+
+class Slot:
+    """The layer is made when it is first needed, and again if the user has deleted it."""
+
+    def __init__(
+        self, viewer: napari.Viewer, name: str, rank: int, toggled: Callable[[], None]
+    ) -> None:
+        self._viewer, self.name, self._rank, self._toggled = viewer, name, rank, toggled
+        self._layer: Image | None = None
+        self._options: dict[str, Any] = {}
+        self.sheet: Sheet | None = None
+
+    @property
+    def layer(self) -> Image | None:
+        return self._layer if self._layer in self._viewer.layers else None
+
+    @property
+    def visible(self) -> bool:
+        return bool(self.sheet and self.layer and self.layer.visible)
+
+    def put(self, sheet: Sheet, **overrides: Any) -> Image:
+        """Settings that the user made in napari's own controls stay, until the sheet's change."""
+        data, options = layer_data(sheet)
+        options |= overrides
+        before, self._options = self._options, options
+        if any(options[name] != before.get(name) for name in ("rgb", "multiscale", "units")):
+            self.remove()
+        earlier, self.sheet = self.sheet, sheet
+        if not (layer := self.layer):
+            return self._add(Image(data, name=self.name, **options))
+        if sheet is not earlier:
+            layer.data = data
+        for name in ("scale", "translate"):
+            if not np.array_equal(getattr(layer, name), options[name]):
+                setattr(layer, name, options[name])
+        if options["colormap"] != before["colormap"]:
+            layer.colormap = options["colormap"]
+        if not earlier or options["contrast_limits"] != before["contrast_limits"]:
+            layer.contrast_limits = options["contrast_limits"]
+        return layer
+
+    def show(self, visible: bool) -> None:
+        if (layer := self.layer) and layer.visible != visible:
+            layer.visible = visible
+
+    def empty(self) -> None:
+        """Leave nothing of its picture behind."""
+        if (layer := self.layer) and self.sheet:
+            self.show(False)
+            if layer.multiscale:
+                self.remove()
+            else:
+                self.put(replace(self.sheet, pixels=np.zeros_like(self.sheet.pixels[:1, :1])))
+        self.sheet = None
+
+    def remove(self) -> None:
+        if layer := self.layer:
+            self._viewer.layers.remove(layer)
+        self._layer = None
+
+    def _add(self, layer: Image) -> Image:
+        layers, self._layer = self._viewer.layers, layer
+        layer.metadata |= {"explorable": self.name, _RANK: self._rank}
+        under = [
+            n for n, each in enumerate(layers) if each.metadata.get(_RANK, np.inf) < self._rank
+        ]
+        active = layers.selection.active
+        layers.insert(max(under, default=-1) + 1, layer)
+        if active is not None and _RANK not in active.metadata:
+            layers.selection.active = active
+        layer.events.visible.connect(self._toggled)
+        return layer

@@ -1,0 +1,320 @@
+"""The workbench in a real viewer, worked with mouse and keys."""
+
+import shutil
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+from qtpy.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
+from qtpy.QtGui import QDragEnterEvent, QDropEvent
+from qtpy.QtWidgets import QApplication
+
+import plugin_jobs
+from explorable import Session, tools, verify
+from explorable.verdicts.patterns.pattern import bare
+from explorable_napari import recent, samples
+from explorable_napari.marks import Mark
+from plugin_hands import CONTROL, LEFT, PLAIN, Hands, needs_display, until
+from support import load, save
+
+pytestmark = needs_display
+Key = Qt.Key
+
+
+@pytest.fixture(scope="module")
+def _one_window(qapp, tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("EXPLORABLE_STATE", str(tmp_path_factory.mktemp("state")))
+        hands = Hands()
+        yield hands
+        hands.close()
+
+
+@pytest.fixture
+def hands(_one_window):
+    yield _one_window
+    _one_window.desk.close()
+    _one_window.settle()
+
+
+@pytest.fixture
+def explore(hands, evidence):
+    """The Explore tab, on a crop that covers x 8 to 48 and y 4 to 34."""
+    Session.create(evidence, "case.xsr", crop="8,4,40,30").close()
+    hands.open("case.xsr")
+    hands.tab("Explore")
+    return hands.bench.explore
+
+
+def asked(hands):
+    return hands.session.variant().step.request.parameters
+
+
+def test_read_a_plate_from_a_clip(hands):
+    for _ in plugin_jobs.read_a_plate(hands):
+        assert hands.bench.message.tone != "bad" or not hands.said
+    blind, named = hands.session.results
+    assert (blind.blind, named.blind) == (True, False)
+    assert bare(blind.finding.ranking[0].text) == bare(samples.PLATE)
+    assert [rival.verdict for rival in named.finding.candidates] == ["excluded"]
+    assert len(hands.session.history.opened.evidence.frames) > 1
+    assert verify("plate.xsr", files=[samples.clip(), *Path().glob("plate-*.png")]).ok
+    assert len(list(Path().glob("plate-*.png"))) == 1
+
+
+def test_explore_a_ct_finding(hands):
+    for step in plugin_jobs.explore_a_ct_finding(hands):
+        if step == "mark":
+            # 40 +- 200 HU, in stored values, whose intercept is -1024.
+            assert list(hands.viewer.layers["hypothesis"].contrast_limits) == [864, 1264]
+    lesion, measure = hands.session.results
+    assert lesion.step.request.parameters["at"] == pytest.approx(plugin_jobs.FINDING, abs=0.3)
+    assert measure.finding.figures["low"] < measure.finding.figures["high"]
+    adopted = hands.session.variant().step
+    assert adopted.request.tool == "adopt"
+    assert (adopted.parent, len(adopted.borrowed)) == ("v1", 1)
+    assert verify("ct.xsr", files=[next(Path().glob("ct-v*.dcm"))]).ok
+    assert "CT_small" not in (recent.folder() / "recent.json").read_text()
+
+
+def test_reopen_verify_and_report(hands):
+    plugin_jobs.receive_a_session()
+    received = Path("received.xsr").read_bytes()
+    for step in plugin_jobs.review_a_session(hands):
+        if step == "verify":
+            assert hands.bench.tasks.verdict.words.startswith("Record verified")
+            assert hands.bench.tasks.verdict.tone == "good"
+    assert Path("received-report.pdf").read_bytes().startswith(b"%PDF")
+    assert Path("received.xsr").read_bytes() == received
+
+
+def test_untouched_forms_equal_their_defaults(hands, explore):
+    for page in (explore, hands.bench.test):
+        for name, declaration in page.declarations.items():
+            page.choose(name)
+            assert page.form.values() == {}, name
+            for field, entry in page.form.entries.items():
+                default = getattr(declaration.model_fields.get(field), "default", None)
+                if isinstance(default, int | float):
+                    assert float(entry.value) == default, (name, field)
+                elif isinstance(default, str):
+                    assert entry.value == default, (name, field)
+    assert hands.session.history.blind
+    assert len(hands.session.history.records) == 2
+
+
+def test_panel_cli_and_python_leave_equal_records(hands, evidence, cli):
+    hands.open(evidence)
+    start, explore = hands.bench.case.starting, hands.bench.explore
+    hands.type(start.form["session_file"], "panel.xsr")
+    hands.click(start.start)
+    hands.tab("Explore")
+    hands.type(explore.marker.place, "10,8,12.125,9")
+    for tool, field, value in (("Variance", "amount", "0.0001"), ("Scribble", "colour", "-600")):
+        hands.pick(explore.chooser, tool)
+        hands.type(explore.form[field], value)
+        hands.click(explore.apply)
+    hands.key(Key.Key_Z, CONTROL)
+    hands.type(hands.history.name, "kept")
+    hands.type(hands.history.note, "a remark")
+    cli("new", evidence, "cli.xsr")
+    cli("apply", "cli.xsr", "variance", "--region", "10,8,12.125,9", "--amount", "0.0001")
+    stroke = {"shape": "rectangle", "points": "10,8 22.125,17", "colour": "-600"}
+    cli("apply", "cli.xsr", "scribble", *(f"--{name}={value}" for name, value in stroke.items()))
+    cli("undo", "cli.xsr")
+    cli("rename", "cli.xsr", "v2", "kept")
+    cli("note", "cli.xsr", "a remark", "--variant", "v2")
+    with Session.create(evidence, "python.xsr") as python, Session.open("cli.xsr") as command:
+        python.apply(tools.Variance(region=(10, 8, 12.125, 9), amount=1e-4))
+        python.apply(tools.Scribble(**stroke))
+        python.rename(python.undo(), "kept")
+        python.note("a remark", "v2")
+        panel, *others = (
+            [record.event for record in each.history.records]
+            for each in (hands.session, command, python)
+        )
+    assert others == [panel, panel]
+    assert len(panel) == 7
+
+
+def test_edges_coincide_on_screen_and_deep_colour_is_shown(hands):
+    colours = np.full((4, 4, 3), (3000, 1500, 500), np.uint16)
+    colours[0, 0], colours[3, 3] = (1000, 4000, 1000), (100, 2000, 2000)
+    Session.create(save("deep.png", colours), "deep.xsr", model="none").close()
+    hands.open("deep.xsr")
+    hands.viewer.scene.camera.zoom /= 2
+    hands.viewer.canvas.overlays.text.visible = False
+    covered = []
+    for name in ("hypothesis", "evidence"):
+        for layer in hands.viewer.layers:
+            layer.visible = layer.name == name
+        shot = hands.viewer.screenshot(flash=False)[60:, :, :3]
+        covered.append(shot.any(2))
+    assert 0 < covered[0].mean() < 0.5
+    assert np.array_equal(*covered)
+    middle = hands.on_canvas(2.5, 1.5)
+    assert shot[middle.y() - 60, middle.x()] == pytest.approx([190, 92, 26], abs=2)
+
+
+def test_an_imprint_is_dragged_turned_and_nudged_with_its_misfit_live(hands, explore):
+    history = hands.session.history
+    hands.pick(explore.chooser, "Imprint")
+    hands.drag((14, 12), (34, 22))
+    hands.type(explore.form["text"], "AB12")
+    assert history.blind
+    hands.click(explore.preview)
+    assert not history.blind
+    shown = explore.notice.words
+    hands.drag((24, 17), (26, 18))
+    hands.drag((36, 18), (40, 18))
+    hands.key(Key.Key_Right)
+    hands.key(Key.Key_Up, Qt.KeyboardModifier.ShiftModifier)
+    tried = history.records[-1].event
+    assert tried.request.parameters["region"] == pytest.approx([16.1, 12, 24, 10], abs=0.3)
+    assert f"{tried.misfit.content:.1f} levels" in explore.notice.words != shown
+    handle = hands.viewer.layers["region"]._selected_box[-1][::-1]
+    hands.drag(handle, (28.1 + 8 * np.sin(0.35), 17 - 8 * np.cos(0.35)))
+    hands.click(explore.apply)
+    assert asked(hands)["rotate"] == pytest.approx(np.degrees(0.35), abs=2)
+    assert asked(hands)["region"] == pytest.approx([16.1, 12, 24, 10], abs=0.3)
+    assert asked(hands)["search"] == 0
+    assert str(hands.session.variant().misfit) in hands.history.badge.words
+    texts = {record.event.request.parameters["text"] for record in history.records[2:]}
+    assert texts == {"AB12"}
+
+
+def test_knobs_preview_unrecorded_and_the_style_map_is_painted(hands, explore):
+    hands.pick(explore.chooser, "Structure")
+    hands.click(explore.form["direction"].slider.native, QPoint(20, 10))
+    preview = hands.viewer.layers["preview"]
+    assert preview.visible
+    assert not np.array_equal(preview.data, hands.session.pixels())
+    assert len(hands.session.history.records) == 2
+    hands.pick(explore.chooser, "Style")
+    hands.click(explore.marker.buttons["brush"])
+    hands.desk.drawing.set_brush(60)
+    hands.drag((12, 8), (20, 8))
+    hands.drag((12, 18), (20, 18))
+    hands.key(Key.Key_Z, CONTROL)
+    hands.type(explore.shade, "0.5")
+    hands.drag((30, 28), (40, 28))
+    painted = hands.viewer.layers["paint"].data.copy()
+    hands.click(explore.apply)
+    hands.drag((12, 30), (20, 30))
+    store = hands.session.store
+    mask = store.array(asked(hands)["mask"]["root"]).read()[..., 0]
+    assert np.array_equal(mask > 0, painted > 0)
+    assert [mask[4 * (y - 4), 4 * (x - 8)] for x, y in ((16, 8), (16, 18), (35, 28))] == [
+        255,
+        0,
+        255,
+    ]
+    style = store.array(hands.session.variant().state.style).read()[..., 0]
+    assert [style[y - 4, x - 8] for x, y in ((16, 8), (16, 18), (35, 28))] == pytest.approx(
+        [1, 0, 0.5], abs=0.02
+    )
+
+
+def test_the_pen_draws_and_lost_layers_cost_nothing(hands, explore):
+    hands.pick(explore.chooser, "Smooth")
+    hands.drag((12, 10), (20, 20), (30, 10))
+    hands.click(explore.apply)
+    points = asked(hands)["points"]
+    assert [*points[0], *points[-1]] == pytest.approx([12, 10, 30, 10], abs=0.5)
+    with pytest.raises(ValueError, match="read-only"):
+        hands.viewer.layers["hypothesis"].data[:] = 0
+    hands.viewer.layers.clear()
+    hands.key(Key.Key_Z, CONTROL)
+    assert np.array_equal(hands.viewer.layers["hypothesis"].data, hands.session.pixels("v1"))
+    hands.key(Key.Key_Y, CONTROL)
+    assert np.array_equal(hands.viewer.layers["hypothesis"].data, hands.session.pixels("v2"))
+    caption = hands.viewer.canvas.overlays.text
+    hands.key(Key.Key_F)
+    assert (caption.text, hands.viewer.layers["hypothesis"].visible) == ("Evidence", False)
+    hands.viewer.layers["hypothesis"].visible = True
+    assert (caption.text, caption.visible) == ("Hypothesis, not a recording: v2", True)
+    hands.viewer.layers["hypothesis"].save("saved.png", plugin="explorable")
+    assert np.array_equal(load("saved.png"), hands.session.pixels("v2"))
+    assert verify("case.xsr", files=["saved.png"]).ok
+
+
+def test_errors_are_sentences_and_a_cancelled_edit_is_on_record(hands, explore, monkeypatch):
+    hands.pick(explore.chooser, "Variance")
+    hands.type(explore.form["amount"], "99")
+    hands.click(explore.apply)
+    assert hands.said == "Not done: variance: amount: Input should be less than or equal to 8."
+    hands.click(explore.reset)
+    started, allowed, objective = threading.Event(), threading.Event(), tools.Variance.objective
+
+    def held_up(tool, scene):
+        started.set()
+        allowed.wait()
+        return objective(tool, scene)
+
+    monkeypatch.setattr(tools.Variance, "objective", held_up)
+    try:
+        hands.click(explore.apply, wait=False)
+        until(started.is_set)
+        hands.click(hands.window.status.cancel, wait=False)
+    finally:
+        allowed.set()
+    hands.settle()
+    assert (hands.said, hands.session.history.records[-1].event.outcome) == (
+        "Cancelled.",
+        "cancelled",
+    )
+    assert len(hands.session.variants) == 1
+    hands.open("missing.png")
+    assert hands.said.startswith("Not done: cannot read")
+
+
+def test_a_dropped_session_that_was_cut_short_is_recovered(hands, case):
+    case.apply(tools.Variance(region=(5, 5, 8, 8)))
+    shutil.copy("case.xsr", "crashed.xsr")
+    shutil.copytree("case.xsr.steps", "crashed.xsr.steps", ignore=shutil.ignore_patterns("lock"))
+    recent.remember(Path("crashed.xsr"))
+    assert recent.interrupted() == Path("crashed.xsr").resolve()
+    dragged, copy = QMimeData(), Qt.DropAction.CopyAction
+    dragged.setUrls([QUrl.fromLocalFile(str(recent.interrupted()))])
+    area = hands.viewer.window._qt_viewer
+    QApplication.sendEvent(area, QDragEnterEvent(QPointF(9, 9), copy, dragged, LEFT, PLAIN))
+    QApplication.sendEvent(area, QDropEvent(QPointF(9, 9), copy, dragged, LEFT, PLAIN))
+    hands.settle()
+    assert hands.said.startswith("Recovered 1 step")
+    assert np.array_equal(hands.viewer.layers["hypothesis"].data, case.pixels("v2"))
+
+
+def test_a_series_is_read_through_napari_and_each_slice_has_its_variants(hands):
+    hands.viewer.open(plugin_jobs.write_series("series"), plugin="explorable")
+    hands.settle()
+    start, explore = hands.bench.case.starting, hands.bench.explore
+    hands.click(start.first)
+    hands.click(hands.window.status.on)
+    hands.click(start.last)
+    hands.pick(start.form["model"].native, "none")
+    hands.pick(start.form["camera"].native, "defocus")
+    hands.type(start.form["camera_values"], "1.5")
+    hands.click(start.start)
+    opened = hands.session.history.opened
+    assert [frame.number for frame in opened.evidence.frames] == [1, 2]
+    assert opened.camera.name.startswith("defocus:1.5")
+    records = len(hands.session.history.records)
+    hands.key(Key.Key_PageDown)
+    assert (list(hands.history.items), len(hands.session.history.records)) == (["v2"], records)
+    hands.tab("Explore")
+    hands.pick(explore.chooser, "Variance")
+    hands.desk.drawing.set_mark(Mark.box(4, 4, 8, 8))
+    hands.click(explore.apply)
+    assert hands.session.variant().step.parent == "v2"
+    assert np.array_equal(hands.viewer.layers["evidence"].data, hands.session.evidence()[..., 0])
+
+
+def test_the_window_fits_a_small_screen(hands, explore):
+    for name in explore.declarations:
+        explore.choose(name)
+        hands.settle()
+        assert explore.body.minimumSizeHint().width() <= explore.width(), name
+    needed = hands.window.main.minimumSizeHint()
+    assert needed.width() <= 1366
+    assert needed.height() <= 680
