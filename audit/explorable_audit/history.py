@@ -180,12 +180,14 @@ class History:
             if made.id != f"v{len(self.variants) + 1}":
                 raise InputError(f"variant {made.id} is out of sequence")
             variant = Variant(made.id, None, made.state, made.consistency, step, number)
-            self.variants[made.id] = self._current = variant
+            self.variants[made.id] = variant
             if made.name is not None:
                 self._name(variant, made.name)
             if step.showing:
                 self.results[step.showing.test].variants[step.showing.candidate] = variant
-        self.undone = []
+            else:
+                # Later edits and exports must not build on a candidate that nobody chose.
+                self._current, self.undone = variant, []
 
     def _name(self, variant: Variant, name: str) -> None:
         self.require_free(name, variant)

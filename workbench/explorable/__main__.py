@@ -1,5 +1,5 @@
 import sys
 
-from explorable.cli import main
+from explorable.cli import run
 
-sys.exit(main())
+sys.exit(run())

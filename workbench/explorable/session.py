@@ -47,6 +47,7 @@ if TYPE_CHECKING:
     from explorable.tools import Tool
     from explorable.verdicts import Question
 
+MAX_STEPS = 50_000
 Reference = str | Variant | None
 """A variant, its id or its name. None is the current variant."""
 
@@ -254,16 +255,13 @@ class Session:
                 finding=answer.finding,
             )
         self._writer.append(tested, self._engine.software, inquiry.blobs)
-        result, current = self.results[-1], self.variant()
+        result = self.results[-1]
         for candidate, tool in answer.variants.items():
             showing = Showing(test=result.record, candidate=candidate)
             # The verdict stands without its picture, and the failure is on record.
             with suppress(InputError):
                 for _ in self._edit(tool, base, None, inquiry.seed, showing):
                     yield Progress(1)
-        if result.variants:
-            # Later edits and exports must not build on a candidate that nobody chose.
-            self.select(current)
         return result
 
     def _edit(
@@ -420,6 +418,11 @@ class Session:
         showing: Showing | None = None,
     ) -> Iterator[Callable[[Progress], None]]:
         """Record a failure or a cancellation, with the last misfit that was reported."""
+        if len(self.history.records) >= MAX_STEPS:
+            raise InputError(
+                f"this session has {MAX_STEPS:,} records, the limit for further edits and tests; "
+                "export a variant, and import it into a new session"
+            )
         writer, seen = self._writer, list[records.Misfit | None]([None])
         try:
             yield lambda update: seen.append(update.misfit)
@@ -468,7 +471,7 @@ class Session:
                 showing=step.showing,
             )
         self._writer.append(made, self._engine.software, blobs)
-        return self.variant()
+        return self.variant(made.variants[-1].id)
 
     def _checked(
         self, outcome: Outcome, step: _Step, blobs: Blobs, names: Sequence[str | None]

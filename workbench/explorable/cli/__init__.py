@@ -1,5 +1,6 @@
 """The command line. Exit status: 0 done, 1 a check failed, 2 bad input."""
 
+import gc
 import sys
 from collections.abc import Sequence
 
@@ -90,6 +91,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if not isinstance(error, ValidationError):
             raise
         return _refuse(first_fault(error))
+
+
+def run() -> int:
+    """`main` in a process of its own, where a fifth of a short command went on collecting imports."""
+    gc.set_threshold(200_000)
+    try:
+        return main()
+    finally:
+        gc.freeze()
 
 
 def _refuse(message: str) -> int:
