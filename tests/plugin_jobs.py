@@ -47,6 +47,8 @@ def read_a_plate(hands):
     yield "suspect"
     hands.variant("v2")
     hands.click(view.views["unmeasured"])
+    yield "unmeasured"
+    hands.click(view.views["hypothesis"])
     hands.click(hands.history.tasks["export"])
     hands.pick(bench.tasks.form["what"].native, "figure")
     hands.click(bench.tasks.run)

@@ -92,7 +92,7 @@ def test_snapshots_hold_read_only_copies_and_the_misfit(controller):
     assert np.array_equal(snapshot.hypothesis.data, controller.session.pixels())
     assert not snapshot.hypothesis.data.flags.writeable
     assert snapshot.hypothesis.caption == "Hypothesis, not a recording: v2"
-    assert str(controller.variant.misfit) in snapshot.badge.text
+    assert str(controller.variant.misfit) in snapshot.badge.details
     assert snapshot.evidence.reading(10.9, 5.2) == ", ".join(map(str, load("evidence.png")[5, 10]))
     assert snapshot.evidence.reading(7.9, 5) is None
     with pytest.raises(InputError):

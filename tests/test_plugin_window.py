@@ -47,6 +47,17 @@ def explore(hands, evidence):
     return hands.bench.explore
 
 
+def on_screen(hands, pixels, scale):
+    """Whether the canvas shows ``pixels``, over the crop of `explore`, at a grid of their centres."""
+    shot = hands.viewer.screenshot(flash=False)
+    places = [
+        (row, column) for row in range(1, 30 * scale, 7) for column in range(1, 40 * scale, 7)
+    ]
+    spots = [hands.on_canvas(8 + (c + 0.5) / scale, 4 + (r + 0.5) / scale) for r, c in places]
+    seen = [shot[spot.y(), spot.x(), :3] for spot in spots]
+    return np.array_equal(seen, [pixels[place] for place in places])
+
+
 def asked(hands):
     return hands.session.variant().step.request.parameters
 
@@ -58,6 +69,7 @@ def test_read_a_plate_from_a_clip(hands):
     assert (blind.blind, named.blind) == (True, False)
     assert bare(blind.finding.ranking[0].text) == bare(samples.PLATE)
     assert [rival.verdict for rival in named.finding.candidates] == ["excluded"]
+    assert {variant.step.parent for variant in named.variants.values()} == {"v1"}
     assert len(hands.session.history.opened.evidence.frames) > 1
     assert verify("plate.xsr", files=[samples.clip(), *Path().glob("plate-*.png")]).ok
     assert len(list(Path().glob("plate-*.png"))) == 1
@@ -179,7 +191,7 @@ def test_an_imprint_is_dragged_turned_and_nudged_with_its_misfit_live(hands, exp
     assert asked(hands)["rotate"] == pytest.approx(np.degrees(0.35), abs=2)
     assert asked(hands)["region"] == pytest.approx([16.1, 12, 24, 10], abs=0.3)
     assert asked(hands)["search"] == 0
-    assert str(hands.session.variant().misfit) in hands.history.badge.words
+    assert str(hands.session.variant().misfit) in hands.history.details.words
     texts = {record.event.request.parameters["text"] for record in history.records[2:]}
     assert texts == {"AB12"}
 
@@ -226,12 +238,13 @@ def test_the_pen_draws_and_lost_layers_cost_nothing(hands, explore):
         hands.viewer.layers["hypothesis"].data[:] = 0
     hands.viewer.layers.clear()
     hands.key(Key.Key_Z, CONTROL)
-    assert np.array_equal(hands.viewer.layers["hypothesis"].data, hands.session.pixels("v1"))
+    assert on_screen(hands, hands.session.pixels("v1"), 4)
     hands.key(Key.Key_Y, CONTROL)
-    assert np.array_equal(hands.viewer.layers["hypothesis"].data, hands.session.pixels("v2"))
+    assert on_screen(hands, hands.session.pixels("v2"), 4)
     caption = hands.viewer.canvas.overlays.text
     hands.key(Key.Key_F)
-    assert (caption.text, hands.viewer.layers["hypothesis"].visible) == ("Evidence", False)
+    assert caption.text == "Evidence"
+    assert on_screen(hands, hands.session.evidence(), 1)
     hands.viewer.layers["hypothesis"].visible = True
     assert (caption.text, caption.visible) == ("Hypothesis, not a recording: v2", True)
     hands.viewer.layers["hypothesis"].save("saved.png", plugin="explorable")

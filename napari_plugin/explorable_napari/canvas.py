@@ -7,6 +7,8 @@ import napari
 import numpy as np
 from napari.layers import Layer
 
+from explorable.display import windowed
+from explorable_audit.evidence import Display
 from explorable_napari.sheets import Comparison, Sheet
 from explorable_napari.slots import Slot, in_mm, units_of
 
@@ -14,7 +16,9 @@ EVIDENCE, HYPOTHESIS, PREVIEW, MAP = "evidence", "hypothesis", "preview", "map"
 AMBER = "#ffb000"
 MOST_COMPARED = 5
 _CAPTION_POINTS, _CELL_POINTS = 10, 8
-_FILL, _HEADROOM, _GRID_GAP = 0.95, 0.2, 4
+_FILL, _GRID_GAP = 0.96, 4
+_HEADROOM = np.array([50, 0])
+"""Screen pixels that are left free above a picture, for its caption."""
 _EMPTY = "Open evidence or a session on the Case tab, or drop one here"
 
 
@@ -81,23 +85,28 @@ class Canvas:
             label.color = "white" if sheet is sheets[0] else AMBER
             label.font_size, label.box, label.visible = _CELL_POINTS, True, True
             slot.show(True)
-        x, y, width, height = comparison.focus
-        # There is room above it for a cell's label.
-        focus = x, y - height * _HEADROOM, width, height * (1 + _HEADROOM)
+        focus = comparison.focus
         size = np.multiply(focus[:1:-1], sheets[0].pitch)
         shapes = [(-(-len(sheets) // across), across) for across in range(1, len(sheets) + 1)]
-        largest = max(shapes, key=lambda shape: (np.divide(viewer.canvas.size, shape) / size).min())
+        largest = max(
+            shapes,
+            key=lambda shape: ((np.divide(viewer.canvas.size, shape) - _HEADROOM) / size).min(),
+        )
         grid = viewer.canvas.grid
         grid.stride, grid.shape, grid.spacing, grid.enabled = 1, largest, _GRID_GAP, True
         self.fit(focus)
         self._caption()
 
     def set_window(self, window: tuple[float, float] | None) -> None:
-        """The values shown as black and as white, in the evidence's unit; by default its own."""
+        """Its level and width, in the evidence's unit; by default its own."""
         self._window = window
         for slot in (*self._stack.values(), *self._cells):
             if slot.sheet and slot.layer:
                 self._put(slot, slot.sheet)
+
+    def display(self, sheet: Sheet) -> Display:
+        """How its values are shown, under the window that was chosen."""
+        return windowed(sheet.display, *self._window) if self._window else sheet.display
 
     def fit(self, box: tuple[float, float, float, float] | None = None) -> None:
         """Zoom to X, Y, W, H, or else to the evidence."""
@@ -107,16 +116,13 @@ class Canvas:
         size, pitch = np.array([height, width]), np.array(sheet.pitch)
         room = np.array(self._viewer.canvas.viewbox_size(self._viewer.layers))
         camera = self._viewer.scene.camera
-        camera.center = (0, *((np.array([y, x]) + size / 2) * pitch))
-        camera.zoom = _FILL * float((room / (size * pitch)).min())
+        camera.zoom = _FILL * float((np.maximum(room - _HEADROOM, 1) / (size * pitch)).min())
+        camera.center = (0, *((np.array([y, x]) + size / 2) * pitch - _HEADROOM / 2 / camera.zoom))
 
     def _put(self, slot: Slot, sheet: Sheet) -> Layer:
         if slot.name == MAP:
             return slot.put(sheet, colormap="inferno")
-        if self._window is None:
-            return slot.put(sheet)
-        ends = ((value - sheet.display.intercept) / sheet.display.slope for value in self._window)
-        return slot.put(sheet, contrast_limits=sorted(ends))
+        return slot.put(sheet, contrast_limits=sorted(self.display(sheet).window))
 
     def _leave_grid(self) -> None:
         if not self._comparison:

@@ -138,7 +138,11 @@ class Controller:
         return placed(whole, preview.window)
 
     def test(self, question: "Question", progress: OnProgress = None) -> Outcome:
-        result = self.writable().test(question, parent=self.variant, progress=progress)
+        parent = self.variant
+        # One candidate must not be drawn on top of another that was only being looked at.
+        while parent.step.showing:
+            parent = self.session.variant(parent.step.parent)
+        result = self.writable().test(question, parent=parent, progress=progress)
         return self.outcome(result.record)
 
     def outcome(self, record: int) -> Outcome:

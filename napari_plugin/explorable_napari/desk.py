@@ -3,14 +3,18 @@
 import gc
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args
 
 import napari
+import numpy as np
+from numpy.typing import NDArray
 from qtpy.QtCore import QObject, Signal
 
 from explorable import InputError
+from explorable.display import shown
 from explorable.engine.outcome import Progress
 from explorable.exports import MapKind
 from explorable_audit.wording import visible
@@ -19,7 +23,7 @@ from explorable_napari.controller import Controller
 from explorable_napari.drawing import Drawing
 from explorable_napari.jobs import Job, Jobs, Report
 from explorable_napari.sheets import Comparison, Sheet
-from explorable_napari.snapshot import Snapshot, Tone
+from explorable_napari.snapshot import Row, Snapshot, Tone
 from explorable_napari.sources import Look, Source, damaged, is_session
 from explorable_napari.wording import Cancelled, sentence
 
@@ -36,6 +40,7 @@ class Desk(QObject):
     replaced = Signal()
     """Another session or other evidence has been opened, or none is open any more."""
     viewed = Signal()
+    windowed = Signal()
     said = Signal(str, str)
     loaded = Signal()
     """The engine has been imported, so the tools' and tests' forms can be made."""
@@ -223,6 +228,14 @@ class Desk(QObject):
 
             self.jobs.start(Job(lambda _: self.controller.map(kind), mapped, "Mapping", "view"))
 
+    def set_window(self, window: tuple[float, float] | None) -> None:
+        self.canvas.set_window(window)
+        self.windowed.emit()
+
+    def thumbnail(self, row: Row) -> NDArray[np.uint8]:
+        assert self.snapshot
+        return shown(row.thumbnail, self.canvas.display(self.snapshot.hypothesis))
+
     def flip(self) -> None:
         self.show("hypothesis" if self.shown == "evidence" else "evidence")
 
@@ -234,14 +247,14 @@ class Desk(QObject):
             self._paint()
 
     def _with_previews(self, report: Report) -> Report:
-        shown = time.monotonic()
+        last = time.monotonic()
 
         def progress(update: Progress) -> None:
-            nonlocal shown
+            nonlocal last
             report(update)
-            if update.preview and time.monotonic() - shown > _PREVIEW_SECONDS:
+            if update.preview and time.monotonic() - last > _PREVIEW_SECONDS:
                 self._previewed.emit(self.controller.sheet_for(update.preview()))
-                shown = time.monotonic()
+                last = time.monotonic()
 
         return progress
 
@@ -295,6 +308,8 @@ class Desk(QObject):
     def _compare(self, comparison: Comparison) -> None:
         self.drawing.arm("pan")
         self.view = "side by side"
+        if (mark := self.drawing.marks["region"]) and mark.lies_in(comparison.focus):
+            comparison = replace(comparison, focus=mark.surroundings)
         self.canvas.side_by_side(comparison)
         self.viewed.emit()
 

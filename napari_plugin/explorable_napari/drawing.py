@@ -93,6 +93,8 @@ class Drawing(QObject):
         for other in (*self._shapes.values(), self._labels):
             if other is not None:
                 other.mode = "pan_zoom"
+        for shapes in self._shapes.values():
+            shapes._value = (None, None)  # Else the shape under the pointer stays lit.
         if self.mode in _PAINT_MODES:
             self._activate(self._paint_layer(), _PAINT_MODES[mode])
             self.set_brush()

@@ -18,6 +18,7 @@ _DRAWN = ("region", "box", "polygon", "quad", "at", "points")
 SHADES = 11
 """Paint has this many labels, for the style map's steps from 0 to 1. A mask uses the last."""
 _DECIMALS = 2
+_AROUND_A_POINT = 12
 _ELLIPSE_CORNERS = 48
 
 
@@ -98,6 +99,17 @@ class Mark:
     def bounds(self) -> tuple[float, float, float, float]:
         (x, y), (width, height) = np.min(self.points, 0).tolist(), np.ptp(self.points, 0).tolist()
         return x, y, round(width, 9), round(height, 9)
+
+    @property
+    def surroundings(self) -> tuple[float, float, float, float]:
+        """X, Y, W, H of a view that shows it well."""
+        x, y, width, height = self.bounds
+        margin = max(width, height) / 8 or _AROUND_A_POINT
+        return x - margin, y - margin, width + 2 * margin, height + 2 * margin
+
+    def lies_in(self, box: tuple[float, float, float, float]) -> bool:
+        inside = np.subtract(self.points, box[:2])
+        return bool(((inside >= 0) & (inside <= box[2:])).all())
 
     def whole(self) -> Self:
         """The box around it, on the nearest edges of pixels."""

@@ -6,7 +6,6 @@ from math import ceil
 import numpy as np
 from numpy.typing import NDArray
 
-from explorable.display import shown
 from explorable.evidence.decoded import colour_channels
 from explorable_audit.arrays import Pixels, TiledArray
 from explorable_audit.box import Box
@@ -14,7 +13,6 @@ from explorable_audit.evidence import Display
 from explorable_audit.history import Variant
 from explorable_audit.store import Store
 
-Thumbnail = NDArray[np.uint8]
 _THUMBNAIL_SIDE = 160
 _THUMBNAIL_READ = 1024**2
 """Past this many output pixels a thumbnail is too small to show an edit, and shows the evidence."""
@@ -93,7 +91,7 @@ class Mirror:
         return pixels
 
 
-def thumbnail(store: Store, variant: Variant) -> Thumbnail:
+def thumbnail(store: Store, variant: Variant) -> Pixels:
     """The part of ``variant`` that its step changed."""
     opened, step = store.history.opened, variant.step
     fine = step.window.finer(opened.camera.scale)
@@ -102,4 +100,4 @@ def thumbnail(store: Store, variant: Variant) -> Thumbnail:
     else:
         pixels = store.array(variant.state.pixels).read(fine)
     stride = ceil(max(pixels.shape[:2]) / _THUMBNAIL_SIDE)
-    return shown(pixels[::stride, ::stride], opened.evidence.frames[step.frame].display)
+    return pixels[::stride, ::stride].copy()

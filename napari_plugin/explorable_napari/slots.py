@@ -105,7 +105,7 @@ class Slot:
 
     def _add(self, layer: Image) -> Image:
         layers, self._layer = self._viewer.layers, layer
-        layer.metadata |= {"explorable": self.name, _RANK: self._rank}
+        layer.metadata = {"explorable": self.name, _RANK: self._rank}
         under = [
             n for n, each in enumerate(layers) if each.metadata.get(_RANK, np.inf) < self._rank
         ]

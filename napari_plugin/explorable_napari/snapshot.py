@@ -10,7 +10,7 @@ from explorable_audit.inspection import checker_for
 from explorable_audit.records import Consistency, Opened, Record
 from explorable_audit.store import Store
 from explorable_audit.wording import HYPOTHESIS, REMEDY, describe, made_by, misfits, visible
-from explorable_napari.sheets import Mirror, Sheet, Thumbnail, sheet_of, thumbnail
+from explorable_napari.sheets import Mirror, Sheet, sheet_of, thumbnail
 from explorable_napari.wording import in_panel_words
 
 Tone = Literal["plain", "good", "caution", "bad"]
@@ -24,6 +24,8 @@ class Badge:
 
     tone: Tone
     text: str
+    details: str
+    """Kept apart, since a good colour must not seem to vouch for what was brought in."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +40,7 @@ class Row:
     made: str
     misfit: str
     notes: tuple[str, ...]
-    thumbnail: Thumbnail
+    thumbnail: Pixels
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,8 @@ class Snapshot:
     rows: tuple[Row, ...]
     """The variants of this frame or slice."""
     results: tuple[Result, ...]
-    log: tuple[str, ...]
+    log: tuple[tuple[str, str], ...]
+    """For each record: what happened, then when and by whom."""
     can_redo: bool
 
 
@@ -81,8 +84,8 @@ class Describer:
 
     def __init__(self, store: Store, *, new: bool) -> None:
         self._store, self._evidence, self._hypothesis = store, Mirror(), Mirror()
-        self._thumbnails: dict[str, Thumbnail] = {}
-        self._log: list[str] = []
+        self._thumbnails: dict[str, Pixels] = {}
+        self._log: list[tuple[str, str]] = []
         self._inherited = 0 if new else len(store.history.records)
         self.checked: dict[str, Consistency] = {}
         """The checker's figures for variants of earlier sittings, whose records anyone could write."""
@@ -140,7 +143,7 @@ class Describer:
         else:
             tone, first = "good" if figures.holds else "bad", f"{variant.id} is {figures}."
             lines += [in_panel_words(REMEDY)] * (not figures.holds)
-        return Badge(tone, visible("\n".join([first, *lines])))
+        return Badge(tone, first, visible("\n".join(lines)))
 
     def _figures(self, variant: Variant) -> Consistency | None:
         """What the checker found in this sitting, if it has looked."""
@@ -153,11 +156,10 @@ class Describer:
         return self.checked.get(variant.id)
 
 
-def _log_line(record: Record) -> str:
-    return visible(
-        f"{record.number}. {record.time:%Y-%m-%d %H:%M:%S} UTC, {record.who}\n"
-        f"{visible(describe(record.event), one_line=True)}"
-    )
+def _log_line(record: Record) -> tuple[str, str]:
+    what = f"{record.number}. {describe(record.event)}"
+    when = f"{record.time:%Y-%m-%d %H:%M:%S} UTC, {record.who}"
+    return visible(what, one_line=True), visible(when, one_line=True)
 
 
 def _evidence_caption(opened: Opened, place: int) -> str:

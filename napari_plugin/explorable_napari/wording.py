@@ -5,6 +5,7 @@ import re
 
 from explorable_audit.errors import InputError
 
+_SETTINGS = {"kernel": "camera", "key": "keys", "file": "files"}
 _log = logging.getLogger(__name__)
 _log.addHandler(logging.NullHandler())
 
@@ -15,8 +16,11 @@ class Cancelled(BaseException):
 
 def in_panel_words(message: str) -> str:
     """The core names the command line's flags, and the panels have settings of the same names."""
-    message = re.sub(r"(?<![\w/-])--kernel\b", "--camera", message)
-    return re.sub(r"(?<![\w/-])--([a-z][a-z-]*)", lambda flag: f'"{words_for(flag[1])}"', message)
+    return re.sub(
+        r"(?<![\w/-])--([a-z][a-z-]*)",
+        lambda flag: f'"{words_for(_SETTINGS.get(flag[1], flag[1]))}"',
+        message,
+    )
 
 
 def words_for(name: str) -> str:

@@ -88,9 +88,7 @@ class ViewBar(Bar):
 
     def _zoom(self) -> None:
         if mark := self._desk.drawing.marks["region"]:
-            x, y, width, height = mark.bounds
-            margin = max(width, height, 100) / 8 if mark.kind == "point" else max(width, height) / 6
-            self._desk.canvas.fit((x - margin, y - margin, width + 2 * margin, height + 2 * margin))
+            self._desk.canvas.fit(mark.surroundings)
 
     def _offer(self) -> None:
         ground = self._desk.ground
@@ -106,8 +104,8 @@ class ViewBar(Bar):
 
     def _choose(self) -> None:
         if ground := self._desk.ground:
-            ends = self._show_window(presets(ground.display)[self.preset.currentText()])
-            self._desk.canvas.set_window(ends if self.preset.currentIndex() else None)
+            window = self._show_window(presets(ground.display)[self.preset.currentText()])
+            self._desk.set_window(window if self.preset.currentIndex() else None)
 
     def _type(self) -> None:
         try:
@@ -119,12 +117,12 @@ class ViewBar(Bar):
             self._desk.say(sentence(error), "bad")
             return
         self.preset.setCurrentIndex(-1)
-        self._desk.canvas.set_window(self._show_window(display))
+        self._desk.set_window(self._show_window(display))
 
     def _show_window(self, display: Display) -> tuple[float, float]:
         low, high = sorted(end * display.slope + display.intercept for end in display.window)
         self.window_.set(f"{(low + high) / 2:.5g}, {high - low:.5g}")
-        return low, high
+        return (low + high) / 2, high - low
 
     def _refresh(self) -> None:
         desk = self._desk

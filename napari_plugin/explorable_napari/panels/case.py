@@ -1,6 +1,9 @@
 """The Case tab: what to open, how to start a session, and the facts of the one that is open."""
 
 import getpass
+import html
+import os
+import textwrap
 from collections.abc import Callable
 from pathlib import Path
 
@@ -16,6 +19,7 @@ from explorable_napari.panels.entries import Browsing, Form, Typed, browse
 from explorable_napari.panels.parts import Notice, button, column, fill, label, row, scrolling
 from explorable_napari.panels.starting import StartForm, model_entry
 
+_FACT = '<tr><td style="color: #8f98a5; white-space: nowrap">{}</td><td>{}</td></tr>'
 _ABOUT = (
     "A coarse image fits many sharp ones. Explore them, test what could be there, and hand over "
     "a record that anyone can check."
@@ -96,6 +100,7 @@ class Facts(QWidget):
         super().__init__()
         self._desk = desk
         self.title, self.facts, self.cautions = label(kind="title"), label(), Notice(10_000)
+        self.facts.setTextFormat(Qt.TextFormat.RichText)
         self.facts.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.model, self.card = model_entry(), Notice(10_000)
         self.restart = button("Add a first variant by this model", self._restart)
@@ -119,15 +124,18 @@ class Facts(QWidget):
             "Opened by": opened.examiner,
             "Question": opened.question,
             "Evidence": f"{evidence.name}; {evidence.format}; {frames_of(evidence)}",
+            "SHA-256": " ".join(textwrap.wrap(evidence.sha256, 8)),
+            "Decoding": "; ".join(evidence.notes),
             "Crop": f"{width}x{height} pixels at {x},{y}",
-            "Camera": f"{opened.camera.name}, x{opened.camera.scale}",
+            "Camera": f"{opened.camera.name}, x{opened.camera.scale}. {opened.camera.basis}",
             "Tolerance": f"{opened.tolerance} levels" * bool(opened.tolerance),
-            "Folder": str(snapshot.path.absolute().parent),
+            "Folder": str(snapshot.path.absolute().parent).replace(os.sep, f"{os.sep}\u200b"),
         }
         self.title.setText(visible(snapshot.path.name) + " (read-only)" * snapshot.read_only)
-        self.facts.setText(
-            visible("\n".join(f"{name}: {text}" for name, text in lines.items() if text))
+        rows = (
+            _FACT.format(name, html.escape(visible(text))) for name, text in lines.items() if text
         )
+        self.facts.setText(f'<table cellspacing="5">{"".join(rows)}</table>')
         self.cautions.say(visible("\n".join(cautions(opened))), "caution")
         self.card.say("")
         self.allow.setVisible(snapshot.read_only)

@@ -238,6 +238,11 @@ class Form(QWidget):
             entry.set(entry.default)
         self._count()
 
+    def explain(self, name: str, words: str) -> None:
+        """Put ``words`` in plain sight, under an entry."""
+        rows = self._rows[name in self._folded]
+        rows.insertRow(rows.getWidgetPosition(self.entries[name])[0] + 1, "", label(words, "hint"))
+
     def caption(self, name: str, words: str) -> None:
         self._captions[name].setText(words.capitalize())
         self._captions[name].setWordWrap(len(words) > _LABEL_LETTERS)

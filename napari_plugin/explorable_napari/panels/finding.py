@@ -1,7 +1,6 @@
 """What a test found: its answer, its rivals and their verdicts, and its pictures."""
 
 import math
-from typing import Any
 
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QColor, QPixmap
@@ -49,7 +48,7 @@ class FindingView(QWidget):
         self.table.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.table.header().setSectionResizeMode(1, QHeaderView.ResizeMode.Stretch)
         self.table.currentItemChanged.connect(self._pick)
-        self.compare = button("Show the leading ones side by side", self._compare)
+        self.compare = button("Show the variants side by side", self._compare)
         self._details, self._holder = QWidget(), column()
         parts = self.answer, self.table, self.weight, self.compare, self._holder, None
         self.area = scrolling(column(*parts))
@@ -104,8 +103,9 @@ class FindingView(QWidget):
 
 
 def _sections(finding: Finding) -> list[QWidget]:
+    possible = [f"{n}:\u00a0{each}" for n, each in enumerate(finding.possible, 1)]
     sections = {
-        "Still possible": [f"Position {n}: {each}" for n, each in enumerate(finding.possible, 1)],
+        "Still possible at each position": [";  ".join(possible)] * bool(possible),
         "Remarks": list(finding.remarks),
         "How often this is wrong": [finding.error_rate],
         "Figures": [f"{name}: {number(value)}" for name, value in finding.figures.items()],
@@ -122,17 +122,21 @@ def _sections(finding: Finding) -> list[QWidget]:
 
 
 class _Pictures(QWidget):
-    """An illustration. A click opens it large."""
+    """An illustration."""
 
     def __init__(self, illustration: Illustration, outcome: Outcome) -> None:
         super().__init__()
         self._illustration = illustration
         self._pictures = [pixmap(outcome.pictures[panel.pixels]) for panel in illustration.panels]
-        fill(QVBoxLayout(self), self._laid_out(_WIDTH, _HEIGHT))
-        self.setCursor(Qt.CursorShape.PointingHandCursor)
-        self.setToolTip("Click to enlarge.")
+        self.enlarge = button("Enlarge", self._enlarge, kind="link")
+        heading = label(visible(illustration.title), "heading")
+        fill(
+            QVBoxLayout(self),
+            row(heading, self.enlarge, grow=heading),
+            self._laid_out(_WIDTH, _HEIGHT),
+        )
 
-    def mouseReleaseEvent(self, event: Any) -> None:
+    def _enlarge(self) -> None:
         dialog = QDialog(self)
         dialog.setWindowTitle(visible(self._illustration.title))
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
@@ -149,4 +153,4 @@ class _Pictures(QWidget):
 
         panels = map(panel, (panel.label for panel in illustration.panels), self._pictures)
         caption = [label(visible(illustration.caption), "hint")] if illustration.caption else []
-        return column(label(visible(illustration.title), "heading"), row(*panels), *caption)
+        return column(row(*panels), *caption)

@@ -47,7 +47,11 @@ def form_for(declaration: type[Declaration], desk: Desk, **extra: tuple[Entry, s
     tips = {name: fields[name].help for name in names} | {n: tip for n, (_, tip) in extra.items()}
     rare = _RARE - ({"source_region"} if "text" not in fields else set())
     rare -= {name for name in names if fields[name].required}
-    return Form(made | {n: entry for n, (entry, _) in extra.items()}, tips, {*rare, *extra})
+    form = Form(made | {n: entry for n, (entry, _) in extra.items()}, tips, {*rare, *extra})
+    for name in names:
+        if fields[name].required:
+            form.explain(name, fields[name].description)
+    return form
 
 
 def _entry(name: str, field: Parameter, desk: Desk) -> Entry:
@@ -86,8 +90,6 @@ def _entry(name: str, field: Parameter, desk: Desk) -> Entry:
         and field.shown_default
     ):
         return entries.Knob(field.shown_default, low, high, whole=schema["type"] == "integer")
-    if name == "pattern":
-        hint = "such as AAA-9999"
     # Not `shown_default`, which is in lower case.
     return entries.Typed(
         field.default if isinstance(field.default, str) else field.shown_default, hint

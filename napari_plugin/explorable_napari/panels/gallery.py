@@ -3,13 +3,12 @@
 from collections import Counter
 
 from qtpy.QtCore import QSize, Qt, QTimer, Signal
-from qtpy.QtGui import QIcon
 from qtpy.QtWidgets import QListView, QListWidget, QListWidgetItem, QVBoxLayout, QWidget
 
 from explorable.tools import Adopt
 from explorable_napari import marks
 from explorable_napari.desk import Desk
-from explorable_napari.panels.parts import button, fill, fitted, label, pixmap
+from explorable_napari.panels.parts import button, fill, icon, label
 from explorable_napari.snapshot import Row, Snapshot
 
 _SIDE, _CELL, _ACROSS = 72, QSize(82, 98), 4
@@ -34,6 +33,7 @@ class Gallery(QWidget):
         fill(QVBoxLayout(self), heading, self.thumbnails, hint, self.adopt)
         desk.changed.connect(self._refresh)
         desk.replaced.connect(self._forget)
+        desk.windowed.connect(self._draw)
         self._refresh()
 
     def offer(self, wanted: bool) -> None:
@@ -54,17 +54,19 @@ class Gallery(QWidget):
         if ids != [row.id for row in self._rows]:
             self._rows, self._base = rows, rows[0].parent or ""
             self.thumbnails.clear()
-            for row in rows:
-                picture, icon = fitted(pixmap(row.thumbnail), _SIDE, _SIDE), QIcon()
-                for mode in (QIcon.Mode.Normal, QIcon.Mode.Selected):
-                    icon.addPixmap(picture, mode)
-                self.thumbnails.addItem(QListWidgetItem(icon, row.id))
+            self.thumbnails.addItems(ids)
+            self._draw()
             self.thumbnails.setFixedHeight(_CELL.height() * min(-(-len(rows) // _ACROSS), 2) + 6)
             QTimer.singleShot(0, self.shown.emit)
         own = snapshot.variant.id
         self.thumbnails.setCurrentRow(ids.index(own) if own in ids else -1)
         self.adopt.setEnabled(own in ids and not snapshot.read_only)
         self.adopt.setText(f"Adopt the marked part{f' of {own}' * (own in ids)} into {self._base}")
+
+    def _draw(self) -> None:
+        for index, row in enumerate(self._rows):
+            picture = icon(self._desk.thumbnail(row), self.thumbnails.iconSize())
+            self.thumbnails.item(index).setIcon(picture)
 
     def _pick(self, item: QListWidgetItem) -> None:
         self._desk.select(item.data(Qt.ItemDataRole.DisplayRole))

@@ -1,10 +1,11 @@
 """The History panel: the tree of variants, the log, and the checker's badge."""
 
+import html
 from collections import defaultdict
 from collections.abc import Callable
 
 from qtpy.QtCore import QSize, Qt, Signal
-from qtpy.QtGui import QIcon, QPainter, QPixmap
+from qtpy.QtGui import QIcon
 from qtpy.QtWidgets import (
     QAbstractItemView,
     QPlainTextEdit,
@@ -24,14 +25,14 @@ from explorable_napari.panels.parts import (
     button,
     column,
     fill,
-    fitted,
-    pixmap,
+    icon,
     row,
     tooltip,
 )
 from explorable_napari.snapshot import Row, Snapshot
 
 _THUMBNAIL = QSize(64, 44)
+_ENTRY = '<p>{}<br><small style="color: #8f98a5">{}</small><br></p>'
 _ID = Qt.ItemDataRole.UserRole
 
 
@@ -59,7 +60,7 @@ class HistoryPanel(QWidget):
         self.log.setReadOnly(True)
         self.undo = button("Undo", desk.undo, "Back to the parent. Nothing is erased. (Ctrl+Z)")
         self.redo = button("Redo", desk.redo, "(Ctrl+Shift+Z or Ctrl+Y)")
-        self.badge = Notice(140)
+        self.badge, self.details = Notice(), Notice(112)
         self.badge.setToolTip("From the independent checker. Consistent does not mean true.")
         self.tasks = {
             name: button(name.capitalize(), lambda name=name: self.wanted.emit(name))  # type: ignore[misc]
@@ -69,7 +70,14 @@ class HistoryPanel(QWidget):
         steps = row(self.undo, self.redo)
         self.tabs.addTab(column(self.tree, self.name, self.note, steps, grow=self.tree), "Variants")
         self.tabs.addTab(column(self.log, self.case_note, grow=self.log), "Log")
-        fill(QVBoxLayout(self), self.tabs, self.badge, row(*self.tasks.values()), grow=self.tabs)
+        fill(
+            QVBoxLayout(self),
+            self.tabs,
+            self.badge,
+            self.details,
+            row(*self.tasks.values()),
+            grow=self.tabs,
+        )
         self.setContentsMargins(4, 0, 0, 4)
         self.setMinimumWidth(240)
         self.setStyleSheet(STYLE)
@@ -79,6 +87,7 @@ class HistoryPanel(QWidget):
         self._on_enter(self.case_note, lambda session, text, _: session.note(text))
         desk.replaced.connect(self._start_over)
         desk.changed.connect(self._refresh)
+        desk.windowed.connect(self._redraw)
         self._start_over()
 
     def _on_enter(self, entry: Typed, write: Callable[[Session, str, str], object]) -> None:
@@ -104,8 +113,13 @@ class HistoryPanel(QWidget):
         self.log.clear()
         self._plant(())
         self.badge.say("")
+        self.details.say("")
         for entry in (self.name, self.note, self.case_note):
             entry.set("")
+        self._refresh()
+
+    def _redraw(self) -> None:
+        self._icons, self._listed = {}, []
         self._refresh()
 
     def _refresh(self) -> None:
@@ -132,10 +146,11 @@ class HistoryPanel(QWidget):
             self.tree.setCurrentItem(self.items[snapshot.variant.id])
             self.tree.blockSignals(False)
             self.tree.scrollToItem(self.items[snapshot.variant.id])
-        if fresh := snapshot.log[self._logged :]:
-            self.log.appendPlainText("\n".join(f"{line}\n" for line in fresh))
-            self._logged = len(snapshot.log)
+        for what, when in snapshot.log[self._logged :]:
+            self.log.appendHtml(_ENTRY.format(html.escape(what), html.escape(when)))
+        self._logged = len(snapshot.log)
         self.badge.say(snapshot.badge.text, snapshot.badge.tone)
+        self.details.say(snapshot.badge.details)
 
     def _plant(self, rows: tuple[Row, ...]) -> None:
         """Only a branch is indented, so that a long line of edits stays in view."""
@@ -162,18 +177,6 @@ class HistoryPanel(QWidget):
         item.setData(0, _ID, each.id)
         item.setToolTip(0, tooltip("\n".join([*filter(None, lines), *each.notes])))
         if each.id not in self._icons:
-            self._icons[each.id] = _icon(each)
+            self._icons[each.id] = icon(self._desk.thumbnail(each), _THUMBNAIL)
         item.setIcon(0, self._icons[each.id])
         return item
-
-
-def _icon(each: Row) -> QIcon:
-    """Centred on a ground of one size, so that the words beside them line up."""
-    ground, icon = QPixmap(_THUMBNAIL), QIcon()
-    ground.fill(Qt.GlobalColor.transparent)
-    picture = fitted(pixmap(each.thumbnail), _THUMBNAIL.width(), _THUMBNAIL.height())
-    with QPainter(ground) as painter:
-        painter.drawPixmap(ground.rect().center() - picture.rect().center(), picture)
-    for mode in (QIcon.Mode.Normal, QIcon.Mode.Selected):
-        icon.addPixmap(ground, mode)
-    return icon

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from qtpy.QtCore import Qt
-from qtpy.QtGui import QImage, QPixmap, QTextBlockFormat, QTextCursor
+from qtpy.QtCore import QSize, Qt
+from qtpy.QtGui import QIcon, QImage, QPainter, QPixmap, QTextBlockFormat, QTextCursor
 from qtpy.QtWidgets import (
     QBoxLayout,
     QFrame,
@@ -119,6 +119,18 @@ def fitted(picture: QPixmap, width: int, height: int) -> QPixmap:
     shrinks = picture.width() > width or picture.height() > height
     mode = modes.SmoothTransformation if shrinks else modes.FastTransformation
     return picture.scaled(width, height, Qt.AspectRatioMode.KeepAspectRatio, mode)
+
+
+def icon(pixels: NDArray[Any], size: QSize) -> QIcon:
+    """Centred on a ground of one size, so that a list's words line up, and never tinted."""
+    ground, made = QPixmap(size), QIcon()
+    ground.fill(Qt.GlobalColor.transparent)
+    picture = fitted(pixmap(pixels), size.width(), size.height())
+    with QPainter(ground) as painter:
+        painter.drawPixmap(ground.rect().center() - picture.rect().center(), picture)
+    for mode in (QIcon.Mode.Normal, QIcon.Mode.Selected):
+        made.addPixmap(ground, mode)
+    return made
 
 
 class Notice(QTextEdit):
