@@ -76,7 +76,7 @@ class CameraRecord(Frozen):
             return MAX_KSPACE_SIDE
         overhang = max(
             max(-offset, offset + length - self.scale, 0)
-            for offset, length in zip(self.offset, self._lengths, strict=True)
+            for offset, length in zip(self.offset, self.lengths, strict=True)
         )
         return -(-overhang // self.scale)
 
@@ -95,7 +95,7 @@ class CameraRecord(Frozen):
         """One sentence, for a report."""
         borders = "mirrored borders" if self.boundary == "symmetric" else "borders that wrap around"
         if self.local:
-            rows, columns = self._lengths
+            rows, columns = self.lengths
             return (
                 f"{self.name}, {columns}x{rows} taps, reducing {self.scale} times, with {borders}."
             )
@@ -105,7 +105,8 @@ class CameraRecord(Frozen):
         )
 
     @property
-    def _lengths(self) -> tuple[int, int]:
+    def lengths(self) -> tuple[int, int]:
+        """The rows and columns of ``k``, for a camera that has one."""
         if self.axis_taps:
             return len(self.axis_taps[0]), len(self.axis_taps[1])
         assert self.taps

@@ -1,6 +1,7 @@
 """Does an image give the evidence back? Recomputed in float64 from the camera's description."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,22 +22,30 @@ def downsample(image: TiledArray, camera: CameraRecord, box: Box) -> Floats:
     """What the camera makes of ``image`` in the evidence pixels ``box``, as (channels, h, w)."""
     if not camera.local:
         return _truncate(image, camera)[:, *box.slices]
-    scale, taps = camera.scale, camera.kernel.shape
+    scale, taps, (height, width) = camera.scale, camera.lengths, box.shape
     rows = _reads(box.top, box.bottom, scale, camera.offset[0], taps[0], image.shape[0])
     columns = _reads(box.left, box.right, scale, camera.offset[1], taps[1], image.shape[1])
     top, left = int(rows.min()), int(columns.min())
-    stored = image.read(Box(top, left, int(rows.max()) + 1, int(columns.max()) + 1))
-    height, width = box.shape
-    lines = stored[rows - top].astype(np.float64).reshape(len(rows), -1)
+    lines = image.read(Box(top, left, int(rows.max()) + 1, int(columns.max()) + 1))[rows - top]
+    if not camera.axis_taps:
+        planes = lines.transpose(2, 0, 1)[:, :, columns - left].astype(np.float64)
+        size = (_round_up(len(rows)), _round_up(len(columns)))
+        spectra = np.fft.rfft2(planes, size) * _spectrum(camera, size)
+        return np.fft.irfft2(spectra, size)[:, ::scale, ::scale][:, :height, :width]
+    fewer = _sliding(camera.axis_taps[0], scale, height) @ lines.reshape(len(rows), -1)
+    planes = fewer.reshape(height, -1, image.shape[2]).transpose(2, 0, 1).take(columns - left, 2)
+    return planes @ _sliding(camera.axis_taps[1], scale, width).T
 
-    def across(lines: Floats, row_taps: tuple[float, ...]) -> Floats:
-        planes = lines.reshape(height, -1, image.shape[2]).transpose(2, 0, 1)[:, :, columns - left]
-        return planes @ _sliding(row_taps, scale, width).T
 
-    if camera.axis_taps:
-        return across(_sliding(camera.axis_taps[0], scale, height) @ lines, camera.axis_taps[1])
-    parts = (across(lines[a::scale][:height], row) for a, row in enumerate(camera.taps or ()))
-    return sum(parts, np.zeros((image.shape[2], height, width)))
+def _round_up(length: int) -> int:
+    """A length with small factors, at which a Fourier transform is quick."""
+    unit = 1 << max(length.bit_length() - 3, 0)
+    return -(-length // unit) * unit
+
+
+@lru_cache(maxsize=8)
+def _spectrum(camera: CameraRecord, size: tuple[int, int]) -> NDArray[np.complex128]:
+    return np.fft.rfft2(camera.kernel, size).conj()
 
 
 def _reads(first: int, end: int, scale: int, offset: int, taps: int, size: int) -> NDArray[np.intp]:
@@ -45,6 +54,7 @@ def _reads(first: int, end: int, scale: int, offset: int, taps: int, size: int) 
     return mirrored
 
 
+@lru_cache(maxsize=16)
 def _sliding(taps: tuple[float, ...], scale: int, count: int) -> Floats:
     matrix = np.zeros((count, (count - 1) * scale + len(taps)))
     rows = np.arange(count)[:, None]
@@ -117,10 +127,12 @@ class Checker:
 
     @property
     def _block(self) -> int:
-        return _BLOCK if self.camera.local else MAX_KSPACE_SIDE
+        return max(_BLOCK, 6 * self.camera.reach) if self.camera.local else MAX_KSPACE_SIDE
 
     def _count(self, image: TiledArray, box: Box) -> tuple[int, float]:
-        parts = [self.judge(self.errors(image, part)) for part in box.parts(8 * self._block)]
+        parts = [
+            self.judge(self.errors(image, part)) for part in box.parts(max(8 * _BLOCK, self._block))
+        ]
         return sum(part.differing for part in parts), max(part.worst for part in parts)
 
     def _consistency(self, differing: int, worst: float) -> Consistency:

@@ -5,13 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
-from explorable.camera.kernels import SCALES, Camera
+from explorable.camera.choosing import declared_camera
+from explorable.camera.kernels import SCALES
 from explorable.display import blocks, heat
 from explorable.evidence import read_evidence
 from explorable.evidence.decoded import in_depth_of
 from explorable.evidence.writing import image_format, write_image
 from explorable_audit.arrays import Pixels, TiledArray
 from explorable_audit.box import Box
+from explorable_audit.camera import MAX_KSPACE_SIDE
 from explorable_audit.consistency import Checker
 from explorable_audit.errors import InputError
 from explorable_audit.files import StrPath, writing
@@ -48,6 +50,22 @@ class Check:
     def consistent(self) -> bool:
         return self.kernels[0].consistency.holds
 
+    def lines(self) -> list[str]:
+        """The verdict, then each kernel that was tried."""
+        best, (x, y) = self.kernels[0], self.worst_at
+        worst = f"{best.consistency.worst:.1f} levels, at x={x}, y={y} of the evidence"
+        return [
+            f"At x{self.scale}, the closest kernel is {best.kernel}. "
+            f"Under it the image is {best.consistency}.",
+            "Agreement does not make its detail true: many other images agree as well."
+            if self.consistent
+            else f"The largest error is {worst}.",
+            *(
+                f"  {a.kernel:<13} RMS {a.rms:7.2f}  {a.consistency.differing:>10,} differ"
+                for a in self.kernels
+            ),
+        ]
+
     def write_map(self, path: StrPath) -> None:
         """Where it disagrees: a picture at its own size as ``.png``, the residual as ``.tif``."""
         kind, pixels = image_format(Path(path), np.dtype("u1")), self.residual
@@ -81,8 +99,9 @@ def check(
     image = TiledArray.of(np.broadcast_to(large, (*large.shape[:2], shape[2])))
     small, levels = TiledArray.of(np.broadcast_to(original.colour, shape)), original.levels
     found: list[Agreement] = []
-    for name in [kernel] if kernel else COMMON_KERNELS:
-        checker = Checker(small, Camera.parse(name, scale), levels, tolerance)
+    mr = original.modality == "MR" and max(height, width) <= MAX_KSPACE_SIDE
+    for name in [kernel] if kernel else [*COMMON_KERNELS, *["kspace"] * mr]:
+        checker = Checker(small, declared_camera(name, scale, original), levels, tolerance)
         errors = checker.errors(image, Box.of(shape))
         rms = round(float(np.sqrt(np.mean(errors**2))), 4)
         agreement = Agreement(

@@ -1,19 +1,24 @@
-"""A separable camera on a few scattered cells of an image, with all other pixels frozen.
+"""The camera on scattered cells of an image, with all other pixels frozen.
 
 Clipping breaks consistency in many small places. Gathered into one batch, they cost what they
-cover, and not what the image or their bounding boxes do.
+cover, and not what the image or their bounding boxes do. Cells that lie alike to the borders share
+one dense matrix, so it does not matter whether the kernel is separable.
 """
 
 from functools import lru_cache
 
 import numpy as np
 import torch
+from scipy import sparse
 from torch import Tensor
 from torch.nn import functional as F
 
-from explorable.camera.axes import Axis, add_at
+from explorable.camera.axes import add_at, terms
 from explorable.camera.constraints import Bounded, Constraints
+from explorable_audit.camera import CameraRecord
 
+MAX_REACH = 8
+"""Beyond this a cell's matrix costs more than the whole image's Fourier transform."""
 _PIXELS = 16
 """About a cell's side, in output pixels."""
 
@@ -21,33 +26,40 @@ _PIXELS = 16
 class Cells:
     """Pixels are (cells, side, side), and samples are a flat list of those that the cells reach."""
 
-    def __init__(self, constraints: Constraints, failing: Tensor, margin: int) -> None:
+    def __init__(self, whole: Constraints, failing: Tensor, margin: int) -> None:
         """The cells within ``margin`` evidence pixels of ``failing`` (channels, height, width)."""
-        camera, axes = constraints.camera, constraints.operator.axes
-        assert axes
-        self._whole = constraints
-        side, (_, height, width) = -(-_PIXELS // camera.scale), failing.shape
-        near = F.pad(failing.float(), (margin, margin + side - 1) * 2)
+        self._whole, (_, height, width) = whole, failing.shape
+        grid, scale = _grid(whole.camera, (height, width)), whole.camera.scale
+        near = F.pad(failing.float(), (margin, margin + grid.side - 1) * 2)
         for axis in (1, 2):
-            near = near.unfold(axis, side + 2 * margin, side).amax(-1)
-        channel, row, column = near.nonzero().T
-        (down, rows, ys), (across, columns, xs) = (
-            [part.to(failing.device)[places] for part in _pieces(axis, side, camera.reach)]
-            for axis, places in zip(axes, (row, column), strict=True)
+            near = near.unfold(axis, grid.side + 2 * margin, grid.side).amax(-1)
+        places = near.nonzero()
+        kinds, order = grid.kinds.to(places)[places[:, 1], places[:, 2]].sort(stable=True)
+        present, counts = (part.tolist() for part in kinds.unique_consecutive(return_counts=True))
+        self._matrices, self._counts = (
+            [grid.matrix(k).to(whole.sample_low) for k in present],
+            counts,
         )
-        self._down, self._across = (m.to(constraints.sample_low) for m in (down, across))
-        planes = channel[:, None, None]
-        reached = (planes * height + rows[:, :, None]) * width + columns[:, None]
-        used = torch.zeros(failing.numel(), dtype=torch.bool, device=failing.device)
-        used[reached] = True
+        channel, row, column = places[order].T[..., None, None]
+
+        def spread(steps: Tensor, fineness: int) -> tuple[Tensor, Tensor]:
+            """Places in a flattened array, and whether each is inside the image."""
+            rows, columns = height * fineness, width * fineness
+            y, x = (
+                row * grid.side * fineness + steps[:, None],
+                column * grid.side * fineness + steps,
+            )
+            top, left = y.clamp(0, rows - 1), x.clamp(0, columns - 1)
+            return (channel * rows + top) * columns + left, (y == top) & (x == left)
+
+        self._pixels, self._inside = spread(torch.arange(grid.side * scale).to(places), scale)
+        reached = spread(torch.arange(-grid.reach, grid.side + grid.reach).to(places), 1)[
+            0
+        ].flatten()
+        used = failing.new_zeros(failing.numel()).index_fill_(0, reached, True)
         self.samples = used.nonzero()[:, 0]
         """Their places in the flattened evidence."""
-        self._slots = (used.cumsum(0) - 1)[reached].flatten()
-        self._pixels = planes, ys[:, :, None], xs[:, None]
-        self._flat = (
-            (planes * height * camera.scale + ys[:, :, None]) * (width * camera.scale) + xs[:, None]
-        ).flatten()
-        self._real = (self._down.any(1)[:, :, None] & self._across.any(1)[:, None]).flatten()
+        self._slots = (used.cumsum(0) - 1).take(reached)
 
     def constraints(self, seen: Tensor, pixels: Tensor) -> tuple[Bounded, Tensor]:
         """The problem on these cells, and what the frozen pixels give to its samples.
@@ -60,34 +72,68 @@ class Cells:
             bound[0, 0, 0].expand_as(pixels) if whole.even else self.gather(bound)
             for bound in (whole.low, whole.high)
         )
-        below, above = (b.take(self.samples) - frozen for b in (whole.sample_low, whole.sample_high))
+        below, above = (
+            b.take(self.samples) - frozen for b in (whole.sample_low, whole.sample_high)
+        )
         return Bounded(self, low, high, below, above, whole.step, whole.limit), frozen
 
     def gather(self, image: Tensor) -> Tensor:
-        return image[self._pixels]
+        return image.take(self._pixels)
 
     def scatter(self, pixels: Tensor, image: Tensor) -> None:
-        image.view(-1)[self._flat[self._real]] = pixels.flatten()[self._real]
+        places, values = self._pixels.flatten(), pixels.flatten()
+        # Places beyond the image repeat its last pixel, so they must not be written.
+        places = places.where(self._inside.flatten(), places[0])
+        image.view(-1)[places] = values.where(self._inside.flatten(), values[0])
 
     def forward(self, pixels: Tensor) -> Tensor:
-        shares = (self._down @ pixels @ self._across.mT).flatten()
-        return add_at(pixels.new_zeros(len(self.samples)), 0, self._slots, shares)
+        shares = self._products(pixels.flatten(1), [matrix.T for matrix in self._matrices])
+        return add_at(pixels.new_zeros(len(self.samples)), 0, self._slots, shares.view(-1))
 
     def adjoint(self, samples: Tensor) -> Tensor:
-        span = self._down.shape[1]
-        return self._down.mT @ samples.index_select(0, self._slots).view(-1, span, span) @ self._across
+        shares = samples.index_select(0, self._slots).view(len(self._pixels), -1)
+        return self._products(shares, self._matrices).view(self._pixels.shape)
+
+    def _products(self, rows: Tensor, matrices: list[Tensor]) -> Tensor:
+        out = rows.new_empty(len(rows), matrices[0].shape[1])
+        for part, matrix, result in zip(
+            rows.split(self._counts), matrices, out.split(self._counts), strict=True
+        ):
+            torch.mm(part, matrix, out=result)
+        return out
 
 
-@lru_cache(maxsize=64)
-def _pieces(axis: Axis, side: int, reach: int) -> tuple[Tensor, Tensor, Tensor]:
-    """For each cell along an axis: its piece of the matrix, its samples and its pixels.
+class _Grid:
+    """The cells of one size of image, and the matrix from a cell's pixels to the samples near it."""
 
-    Places beyond the image repeat the last one inside it, with a weight of zero.
-    """
-    samples, pixels = axis.matrix.shape
-    scale, starts = pixels // samples, np.arange(0, samples, side)[:, None]
-    rows, columns = starts + np.arange(-reach, side + reach), starts * scale + np.arange(side * scale)
-    inside = ((rows >= 0) & (rows < samples))[:, :, None] & (columns < pixels)[:, None]
-    rows, columns = rows.clip(0, samples - 1), columns.clip(0, pixels - 1)
-    pieces = axis.matrix.toarray()[rows[:, :, None], columns[:, None]] * inside
-    return torch.from_numpy(pieces), torch.from_numpy(rows), torch.from_numpy(columns)
+    def __init__(self, camera: CameraRecord, shape: tuple[int, int]) -> None:
+        self.side, self.reach = -(-_PIXELS // camera.scale), camera.reach
+        self._pieces, kinds, pairs = [], [], terms(camera, shape)
+        for axis, samples in enumerate(shape):
+            starts = np.arange(0, samples, self.side)
+            inner = (starts > self.reach) & (starts + self.side < samples - self.reach)
+            _, firsts, kind = np.unique(np.where(inner, -1, starts), True, True)
+            matrices = [pair[axis].matrix for pair in pairs]
+            self._pieces.append([self._piece(matrices, int(starts[n])) for n in firsts])
+            kinds.append(kind)
+        self.kinds = torch.from_numpy(kinds[0][:, None] * len(self._pieces[1]) + kinds[1])
+        self.matrix = lru_cache(maxsize=None)(self._matrix)
+
+    def _piece(self, matrices: list[sparse.csr_array], start: int) -> Tensor:
+        """(terms, samples, pixels) for the cell at ``start``, with zeros beyond the image."""
+        samples, pixels = matrices[0].shape
+        scale, first = pixels // samples, max(start - self.reach, 0)
+        out = np.zeros((len(matrices), self.side + 2 * self.reach, self.side * scale))
+        for term, matrix in zip(out, matrices, strict=True):
+            part = matrix[first : start + self.side + self.reach].toarray()
+            part = part[:, start * scale : (start + self.side) * scale]
+            term[first - start + self.reach :][: len(part), : part.shape[1]] = part
+        return torch.from_numpy(out)
+
+    def _matrix(self, kind: int) -> Tensor:
+        row, column = divmod(kind, len(self._pieces[1]))
+        product = torch.einsum("kia,kjb->ijab", self._pieces[0][row], self._pieces[1][column])
+        return product.flatten(2).flatten(0, 1)
+
+
+_grid = lru_cache(maxsize=8)(_Grid)

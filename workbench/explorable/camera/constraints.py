@@ -17,7 +17,6 @@ _KSPACE_LIMIT = 0.42
 """Rounding an edit's pixels stirs every sample of a k-space camera a little, so leave room."""
 
 
-
 class Linear(Protocol):
     def forward(self, image: Tensor, /) -> Tensor: ...
     def adjoint(self, samples: Tensor, /) -> Tensor: ...
@@ -34,10 +33,7 @@ class Bounded:
     sample_high: Tensor
     """The values that count as the evidence: one, a tolerated range, or all beyond saturation."""
     step: float
-    """One over the square of the map's norm: the longest safe step along a gradient.
-
-    It is 0 for a kernel so wide that gradients need a preconditioner.
-    """
+    """One over the square of the map's norm: the longest safe step along a gradient."""
     limit: float
     """The largest error that a search aims to leave."""
 
@@ -116,6 +112,6 @@ def constraints_for(
         evidence.new_tensor(high).expand(shape),
         below.masked_fill(below <= low, -torch.inf),
         above.masked_fill(above >= high, torch.inf),
-        1 / operator.gram.peak if operator.gram.benign else 0,
+        1 / operator.gram.peak,
         LIMIT if camera.local else _KSPACE_LIMIT,
     )

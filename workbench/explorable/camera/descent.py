@@ -6,7 +6,8 @@ from itertools import count
 import torch
 from torch import Tensor
 
-from explorable.camera.constraints import Bounded, Constraints
+from explorable.camera.constraints import Bounded
+from explorable.camera.operator import Operator
 
 Method = Callable[[Tensor, Bounded], Iterator[Tensor]]
 """Improves an image in place, yielding before each round what the camera makes of it."""
@@ -24,14 +25,14 @@ def fit(image: Tensor, constraints: Bounded) -> Iterator[Tensor]:
     operator, bounds = constraints.operator, (constraints.sample_low, constraints.sample_high)
     seen = ahead_seen = operator.forward(image)
     yield seen
-    ahead = image.clone()
+    ahead, wide = image.clone(), _wide(constraints)
     aim = ahead_aim = seen.clamp(*bounds)
     for done in count():
         stride = 1 + done / (done + 3)
-        if constraints.step:
+        if not wide:
             pull = ahead_seen.clamp(*bounds).sub_(ahead_seen).mul_(constraints.step)
         else:
-            pull, damping = _undone(constraints, ahead_aim - ahead_seen, _FIT_DAMPING)
+            pull, damping = _undone(wide, ahead_aim - ahead_seen, _FIT_DAMPING)
             moved_aim = (ahead_aim - damping * pull).clamp_(*bounds)
             aim, ahead_aim = moved_aim, aim.lerp(moved_aim, stride)
         moved = constraints.clamp_(operator.adjoint(pull).add_(ahead))
@@ -47,17 +48,24 @@ def nudge(image: Tensor, constraints: Bounded) -> Iterator[Tensor]:
 
     The pixels nearest to a rounding threshold cross it first, so few move, and by one level.
     """
-    operator, step = constraints.operator, constraints.step
+    operator, wide = constraints.operator, _wide(constraints)
     while True:
         seen = operator.forward(image.round())
         yield seen
         error = constraints.excess(seen, 0.3) * (constraints.excess(seen, constraints.limit) != 0)
-        push = error * step if step else _undone(constraints, error, _ROUND_DAMPING)[0]
+        push = _undone(wide, error, _ROUND_DAMPING)[0] if wide else error * constraints.step
         constraints.clamp_(image.sub_(operator.adjoint(push)))
 
 
-def _undone(constraints: Bounded, error: Tensor, share: float) -> tuple[Tensor, float]:
+def _wide(constraints: Bounded) -> Operator | None:
+    """The operator, if it has a preconditioner and needs one."""
+    operator = constraints.operator
+    if isinstance(operator, Operator) and operator.camera.local and not operator.gram.benign:
+        return operator
+    return None
+
+
+def _undone(operator: Operator, error: Tensor, share: float) -> tuple[Tensor, float]:
     """``error`` through the damped inverse of H H^T, and the damping."""
-    assert isinstance(constraints, Constraints)
-    damping = share / constraints.camera.scale**2
-    return constraints.operator.gram.preconditioned(error, damping), damping
+    damping = share / operator.camera.scale**2
+    return operator.gram.preconditioned(error, damping), damping

@@ -20,6 +20,7 @@ Map = Callable[[Tensor], Tensor]
 _WORST_CONDITION = 1e7
 """Beyond this G is regularised. A Gaussian of 0.75 evidence pixels has about 2e4."""
 _MAX_STEPS = 2000
+_ARNOLDI_STEPS = 10
 _MAX_FACTOR = 6_000_000
 """The most numbers in a Cholesky factor: about 90x90 evidence pixels under a small kernel."""
 
@@ -43,7 +44,9 @@ class Gram(Protocol):
         """A quick, symmetric approximation of `damped` that never overshoots it."""
 
 
-def conjugate_gradients(apply: Map, precondition: Map, samples: Tensor, goal: float, steps: int = _MAX_STEPS) -> Tensor:
+def conjugate_gradients(
+    apply: Map, precondition: Map, samples: Tensor, goal: float, steps: int = _MAX_STEPS
+) -> Tensor:
     """The solution of ``apply(x) = samples`` for each plane, with no residual above ``goal``."""
 
     def dot(a: Tensor, b: Tensor) -> Tensor:
@@ -89,8 +92,7 @@ class SeparableGram:
     @cached_property
     def _spectrum(self) -> tuple[Tensor, Tensor, Tensor]:
         (down, left), (across, right) = (
-            torch.linalg.eigh(torch.from_numpy(_dense(gram)))
-            for gram in self._axes
+            torch.linalg.eigh(torch.from_numpy(_dense(gram))) for gram in self._axes
         )
         return left, torch.outer(down.clamp(min=0), across.clamp(min=0)), right
 
@@ -148,8 +150,8 @@ class FourierGram:
         down, across = (np.rint(fft.fftfreq(n) * n).astype(int) for n in cells)
         np.add.at(wrapped, (down[:, None] % rows, across % columns), lags)
         self._power = torch.from_numpy(fft.rfft2(wrapped).real.clip(0))
-        self.peak = float(self._power.max())
-        floor = self.peak / _WORST_CONDITION
+        self._top = float(self._power.max())
+        floor = self._top / _WORST_CONDITION
         self._ridge = floor if self._power.min() < floor else 0.0
         self._gains: dict[float, float] = {}
 
@@ -161,7 +163,7 @@ class FourierGram:
     def _iterate(self, samples: Tensor, ridge: float, accuracy: float) -> Tensor:
         return conjugate_gradients(
             lambda u: self._apply(u).add_(u, alpha=ridge),
-            lambda u: self._filter(u, max(ridge, 1e-4 * self.peak)),
+            lambda u: self._filter(u, max(ridge, 1e-4 * self._top)),
             samples,
             accuracy * float(samples.abs().max()),
         )
@@ -180,7 +182,7 @@ class FourierGram:
         for down, across in np.ndindex(overlap + 1, 2 * overlap + 1):
             if (diagonal := down * short + across - overlap) >= 0:
                 band[diagonal] += entries[down, :, across]
-        band[0] += self._ridge + 1e-15 * self.peak
+        band[0] += self._ridge + 1e-15 * self._top
         return linalg.cholesky_banded(band.reshape(len(band), -1)[: long * short], lower=True)
 
     @property
@@ -201,17 +203,42 @@ class FourierGram:
         return self._iterate(samples, damping, 3e-3)
 
     def preconditioned(self, samples: Tensor, damping: float) -> Tensor:
-        if damping not in self._gains:
-            self._gains[damping] = 1 / (1.05 * self._overshoot(damping))
-        return self._filter(samples, damping) * self._gains[damping]
+        def tapered(values: Tensor) -> Tensor:
+            taper = self._taper.to(values)
+            plain = (1 - taper.square()) / self._top
+            return self._filter(taper * values, damping).mul_(taper).addcmul_(plain, values)
 
-    def _overshoot(self, damping: float) -> float:
-        """The filter overshoots at the borders; power iteration finds by how much."""
-        probe = torch.randn(1, *self._shape, generator=torch.Generator().manual_seed(0))
-        for _ in range(12):
-            probe = probe / probe.norm()
-            probe = self._filter(self._apply(probe) + damping * probe, damping)
-        return float(probe.norm())
+        if damping not in self._gains:
+            gain = self._largest(lambda u: tapered(self._apply(u).add_(u, alpha=damping)))
+            self._gains[damping] = 1 / gain
+        return tapered(samples).mul_(self._gains[damping])
+
+    @cached_property
+    def _taper(self) -> Tensor:
+        """The filter overshoots at the borders, so it gives way there to a plain gradient."""
+        ramp = max(4, self._camera.reach)
+        down, across = (
+            torch.arange(n).minimum(torch.arange(n).flip(0)).div(ramp).clamp(max=1)
+            for n in self._shape
+        )
+        return torch.outer(*(0.3 + 0.7 * torch.sin(d * math.pi / 2) for d in (down, across)))
+
+    @cached_property
+    def peak(self) -> float:
+        return max(self._largest(self._apply), self._top)
+
+    def _largest(self, apply: Map) -> float:
+        """A little over the largest eigenvalue, by Arnoldi's iteration."""
+        basis = torch.randn(1, math.prod(self._shape), generator=torch.Generator().manual_seed(0))
+        basis, images = basis / basis.norm(), []
+        for _ in range(min(_ARNOLDI_STEPS, basis.shape[1])):
+            images.append(apply(basis[-1].view(1, *self._shape)).flatten())
+            fresh = images[-1] - basis @ images[-1] @ basis
+            if fresh.norm() < 1e-3 * images[-1].norm():
+                break
+            basis = torch.cat([basis, fresh[None] / fresh.norm()])
+        projected = basis[: len(images)] @ torch.stack(images).T
+        return 1.05 * float(torch.linalg.eigvals(projected).abs().max())
 
 
 def _overlaps(matrices: list[Any], furthest: int) -> Any:

@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 
 from explorable.camera.choices import CHOICES
 from explorable.evidence import read_evidence
+from explorable.evidence.writing import encode_png
+from explorable_audit.camera import CameraRecord
 from explorable_audit.errors import InputError
-from explorable_audit.files import reading
+from explorable_audit.files import reading, require_new, writing
 
 
 def read_kernel(path: Path) -> NDArray[np.float64]:
@@ -31,6 +33,30 @@ def read_kernel(path: Path) -> NDArray[np.float64]:
         raise
     except Exception as error:
         raise InputError(f"{path} does not hold a kernel: {error}") from error
+
+
+def require_kernel_path(path: Path) -> None:
+    if path.suffix.lower() not in (".npy", ".csv", ".txt", ".png"):
+        raise InputError(f"a kernel is saved as .npy, .csv, .txt or .png, and not as {path.name}")
+    require_new(path)
+
+
+def write_kernel(path: Path, camera: CameraRecord) -> None:
+    """The point-spread function, as `read_kernel` takes it back."""
+    psf, suffix = camera.kernel[::-1, ::-1], path.suffix.lower()
+    if not camera.local:
+        raise InputError("a k-space camera has no kernel to save; give --kernel kspace instead")
+    if suffix == ".png" and psf.min() < 0:
+        raise InputError(
+            f"{camera.name} has negative taps, which PNG cannot hold; use .npy or .csv"
+        )
+    with writing(path) as partial, partial.open("wb") as file:
+        if suffix == ".npy":
+            np.save(file, psf)
+        elif suffix == ".png":
+            file.write(encode_png(np.rint(psf / psf.max() * 65535).astype(np.uint16)[..., None]))
+        else:
+            np.savetxt(file, psf, "%.17g", "," if suffix == ".csv" else " ")
 
 
 def _matlab(path: Path) -> NDArray[np.float64]:

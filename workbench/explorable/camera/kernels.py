@@ -174,9 +174,7 @@ class Camera(CameraRecord):
         return self.model_copy(update={"basis": basis})
 
     @classmethod
-    def _separable(
-        cls, name: str, scale: int, down: Floats, across: Floats | None = None
-    ) -> Self:
+    def _separable(cls, name: str, scale: int, down: Floats, across: Floats | None = None) -> Self:
         across = down if across is None else across
         _require_taps(name, max(len(down), len(across)))
         return cls(

@@ -8,22 +8,20 @@ around the evidence, narrower than half a level. `nudge` then nudges the float i
 Tensors are (channels, height, width), in grey levels.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 import torch
-from scipy import ndimage
 from torch import Tensor
 
-from explorable.camera.cells import Cells
-from explorable.camera.constraints import LIMIT, Constraints
+from explorable.camera.cells import MAX_REACH, Cells
+from explorable.camera.constraints import LIMIT, Bounded, Constraints
 from explorable.camera.descent import Method, fit, nudge
-from explorable_audit.box import Box
 
-_ROUNDS = 1500
-_NARROW_AT = (2, 6, 14, 30, 62, 126, 254)
 _STAGES = (4, 8, 16, 32, 64, 128, 256, 512, 512)
-_CELL = 8
+_WIDESPREAD = 0.1
+_EFFORT = 1500
 _FEW = 30
 _HOPELESS = 1.5
 """A search that stalls this many levels short gains nothing from a wider band."""
@@ -38,15 +36,20 @@ def settle(
     its own errors are left as they are, so that pixels far from the edit need not move.
     """
     image = constraints.clamp_(image.clone(memory_format=torch.contiguous_format))
-    fit_in_range(image, constraints, start)
+    hopeless = fit_in_range(image, constraints, start) > _HOPELESS
     if whole:
-        _search(nudge, image, constraints, constraints.limit)
+        _search(nudge, image, constraints, constraints.limit, 4 if hopeless else _EFFORT)
         image = image.round_()
     return image, constraints.failing(image)
 
 
-def fit_in_range(image: Tensor, constraints: Constraints, start: Tensor | None = None) -> float:
-    """Move ``image`` into the band, in place. Returns by how many levels it still misses."""
+def fit_in_range(
+    image: Tensor, constraints: Constraints, start: Tensor | None = None, effort: float = _EFFORT
+) -> float:
+    """Move ``image`` into the band, in place. Returns by how many levels it still misses.
+
+    ``effort`` bounds the work, counted in rounds over the whole image.
+    """
     rounding_noise = 12**-0.5 * float(np.linalg.norm(constraints.camera.kernel))
     narrow = min(max(constraints.limit - 0.03 - 2 * rounding_noise, 0.15), 0.4)
     known = None if start is None else constraints.operator.forward(start)
@@ -56,84 +59,65 @@ def fit_in_range(image: Tensor, constraints: Constraints, start: Tensor | None =
             kept = constraints.excess(known, 0.5) == 0
             low, high = low.minimum(known).where(kept, low), high.maximum(known).where(kept, high)
         aim = replace(constraints, sample_low=low, sample_high=high)
-        left = _search(fit, image, aim, (limit - band) / 2, patient=band > narrow)
+        left = _search(fit, image, aim, (limit - band) / 2, effort, patient=band > narrow)
         if left == 0 or left > _HOPELESS:
             break
     return left
 
 
 def _search(
-    method: Method, image: Tensor, constraints: Constraints, slack: float, *, patient: bool = True
+    method: Method,
+    image: Tensor,
+    constraints: Constraints,
+    slack: float,
+    effort: float,
+    *,
+    patient: bool = True,
 ) -> float:
     """Run ``method`` until every sample is within ``slack`` of its bounds, or progress stops.
 
-    Returns the largest error beyond that.
+    It works in ever longer stages, each on the places that fail when it starts. Returns the
+    largest error beyond ``slack``.
     """
-    if constraints.step and constraints.camera.local:
-        return _in_cells(method, image, constraints, slack, patient)
-    return _in_windows(method, image, constraints, slack)
-
-
-def _in_cells(method: Method, image: Tensor, constraints: Constraints, slack: float, patient: bool) -> float:
-    def shown(pixels: Tensor) -> Tensor:
-        return pixels.round() if method is nudge else pixels
-
-    seen, before = constraints.operator.forward(shown(image)), torch.inf
+    operator, divisible = constraints.operator, constraints.camera.reach <= MAX_REACH
+    seen, before = operator.forward(_shown(method, image)), torch.inf
+    running, stalled = None, False
     for rounds in _STAGES:
         excess = constraints.excess(seen, slack).abs_()
-        total, near = float(excess.sum()), float(excess.max()) < _HOPELESS
-        if near:
-            # Few cells are left by then, so the last tenths of a level are cheap to go after.
-            stop = rounds > 256 and not (patient and total < _FEW)
+        total, failing = float(excess.sum()), excess > 0
+        slow = rounds > 32 and total > 0.8 * before
+        if float(excess.max()) < _HOPELESS:
+            # The last tenths of a level are worth going after, where that is cheap.
+            stop = rounds > 256 and not (patient and total < _FEW and (divisible or not slow))
+            stop |= slow and total > _FEW and rounds > 64
         else:
-            stop = rounds > 64 and total > 0.8 * before
-        if total == 0 or stop:
+            stop = slow and (stalled or rounds > 64)
+        if total == 0 or stop or effort <= 0:
             break
-        cells = Cells(constraints, excess > 0, 1 if rounds < 64 else 2)
+        before, stalled = total, slow
+        # Errors all over the image lie in what a wide kernel barely sees, and are not local.
+        widespread = not operator.gram.benign and float(failing.float().mean()) > _WIDESPREAD
+        if widespread or not divisible:
+            running = running or method(image, constraints)
+            seen, effort = _advance(running, constraints, rounds, slack), effort - rounds
+            continue
+        cells, running = Cells(constraints, failing, 1 if rounds < 64 else 2), None
         pixels = cells.gather(image)
-        local, frozen = cells.constraints(seen, shown(pixels))
-        for done, part in enumerate(method(pixels, local)):
-            if done == rounds or (done % 4 == 1 and not local.excess(part, slack).any()):
-                break
-        if DEBUG: print('  ',method.__name__,rounds,done,len(pixels),int((excess>0).sum()),total)
+        local, frozen = cells.constraints(seen, _shown(method, pixels))
+        seen.view(-1)[cells.samples] = (
+            _advance(method(pixels, local), local, rounds, slack) + frozen
+        )
         cells.scatter(pixels, image)
-        seen.view(-1)[cells.samples], before = part + frozen, total
+        effort -= rounds * pixels.numel() / image.numel()
     return float(constraints.excess(seen, slack).abs_().max())
-DEBUG=False
 
-def _in_windows(method: Method, image: Tensor, constraints: Constraints, slack: float) -> float:
-    rounds, best, best_at, tried = method(image, constraints), torch.inf, 0, 0
-    for done in range(_ROUNDS):
-        excess = constraints.excess(next(rounds), slack).abs_()
-        total = float(excess.sum())
-        if DEBUG and (done&(done-1)==0 or total==0): print('  ',method.__name__,tuple(excess.shape),done,int((excess>0).sum()),total)
-        if total < 0.97 * best:
-            best, best_at = total, done
-        if total == 0 or done - best_at > 30:
+
+def _shown(method: Method, image: Tensor) -> Tensor:
+    return image.round() if method is nudge else image
+
+
+def _advance(running: Iterator[Tensor], bounds: Bounded, rounds: int, slack: float) -> Tensor:
+    for done, seen in enumerate(running):
+        if done == rounds or ((done < 4 or done % 4 == 0) and not bounds.excess(seen, slack).any()):
             break
-        if done in _NARROW_AT and tried < 2 and (boxes := _clusters(excess, constraints)):
-            for box in boxes:
-                local, window = constraints.around(box, image)
-                part = image[:, *window.finer(constraints.camera.scale).slices]
-                worked = part.clone()
-                _in_windows(method, worked, local, slack)
-                part.copy_(worked)
-            rounds, tried = method(image, constraints), tried + 1
-    return float(excess.max())
-
-
-def _clusters(excess: Tensor, constraints: Constraints) -> list[Box]:
-    """Boxes around the failing samples, if working on those alone would be cheaper."""
-    whole, camera = constraints.box, constraints.camera
-    margin = camera.reach + 2
-    # A round on a tiny window still costs as much as this many evidence pixels would.
-    overhead = 40_000 // (len(excess) * camera.scale**2)
-    if whole.area < 3 * overhead or not camera.local:
-        return []
-    cells = torch.nn.functional.max_pool2d(excess.amax(0)[None], _CELL, ceil_mode=True)[0] > 0
-    found = ndimage.find_objects(ndimage.label(cells.cpu().numpy(), np.ones((3, 3)))[0])
-    boxes = [
-        Box(y.start, x.start, y.stop, x.stop).finer(_CELL).grown(margin, whole) for y, x in found
-    ]
-    cost = sum(box.grown(2 * camera.reach, whole).area + overhead for box in boxes)
-    return boxes if cost < 0.6 * whole.area else []
+    return seen

@@ -65,7 +65,9 @@ class Draft:
         # Otherwise what the window's edge leaves over is a few levels, which settling absorbs.
         if movable is not None or ground.grey_level < 1 / 256 or not ground.camera.local:
             unfrozen = constraints.low[:1] < constraints.high[:1]
-            step = confine(step, unfrozen, constraints.operator, 0.1 if ground.camera.local else 0.02)
+            step = confine(
+                step, unfrozen, constraints.operator, 0.1 if ground.camera.local else 0.02
+            )
         failing = constraints.failing(start)
         for share in (1, 0.7, 0.35) if change.any() else (1,):
             settled, still_failing = ground.settle(start + share * step, constraints, start=start)

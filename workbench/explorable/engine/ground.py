@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from explorable.camera.operator import Operator, operator_for
 from explorable.camera.constraints import Constraints, constraints_for
+from explorable.camera.operator import Operator, operator_for
 from explorable.camera.settle import settle
 from explorable.evidence.decoded import colour_channels
 from explorable_audit.arrays import Pixels, TiledArray
@@ -55,6 +55,11 @@ class Ground:
     def slack(self) -> int:
         """How far beyond a change pixels may move to keep the image consistent."""
         return min(2 * self.camera.reach, 6)
+
+    @property
+    def tolerance(self) -> float:
+        """The declared tolerance, in the working range."""
+        return self.checker.tolerance * self.grey_level
 
     def operator(self, window: Box) -> Operator:
         """The camera on ``window`` as if that were the image, which is exact away from its edges.

@@ -14,9 +14,7 @@ def unmeasured(ground: Ground, image: TiledArray) -> Pixels:
     out, scale = np.empty(image.shape, np.float32), ground.scale
     for tile in ground.box.parts(256) if ground.camera.local else [ground.box]:
         window = tile.grown(max(CONTEXT, 4 * ground.camera.reach), ground.box)
-        part = ground.operator(window).null(
-            ground.in_levels(image.read(window.finer(scale)))
-        )
+        part = ground.operator(window).null(ground.in_levels(image.read(window.finer(scale))))
         core = part[:, *tile.finer(scale).within(window.finer(scale))] * ground.levels.step
         out[tile.finer(scale).slices] = core.permute(1, 2, 0).cpu().numpy()
     return out
