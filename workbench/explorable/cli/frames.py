@@ -72,9 +72,10 @@ def _lines(summary: dict[str, Any], unit: str, rows: Iterable[dict[str, Any]]) -
     for row in rows:
         cells = [f"{row['number']:6}", f"{row['time']:10.3f} s" if "time" in row else ""]
         cells += [row.get(name, "") for name in ("picture_type", "field", "file")]
-        if row["repeats"] is not None:
-            repeated += 1
-            cells.append(f"repeats {row['repeats']}")
+        for name in ("repeats", "nearly_repeats"):
+            if row[name] is not None:
+                repeated += 1
+                cells.append(f"{name.replace('_', ' ')} {row[name]}")
         if row["damage"]:
             damaged += 1
             cells.append(f"DAMAGED: {row['damage']}")

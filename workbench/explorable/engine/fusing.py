@@ -89,7 +89,7 @@ class Fusing:
 
     def _see(self, canvas: Canvas) -> Iterator[tuple[int, View]]:
         for place, (frame, array) in enumerate(zip(self._frames, self._arrays, strict=True)):
-            warp = np.reshape(frame.warp, (3, 3)) if frame.warp else np.eye(3)
+            warp = warps.of(frame.warp)
             box = warps.around(warps.moved(warp, warps.corners(canvas.window)), 0, array.box)
             if box.area:
                 view = View.of(canvas, self._opponent(self._ground.read(array, box)[0]), box, warp)

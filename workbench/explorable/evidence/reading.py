@@ -1,5 +1,6 @@
 """Opening evidence: recognised by content, hashed, and never written to."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from explorable.evidence.decoded import Crop, Evidence, checked, choose_frame, crop_box, cut
@@ -33,6 +34,7 @@ def read_stack(
     crop: Crop = None,
     series: str | int | None = None,
     fields: bool | None = None,
+    progress: Callable[[float], object] | None = None,
 ) -> Stack:
     """Decode the frames or slices for a session. See `Session.create`."""
     path, wanted = Path(path), frame_numbers(frames)
@@ -57,7 +59,7 @@ def read_stack(
         if others:
             from explorable.footage.following import follow
 
-            follow(stack, footage, reference, box, others)
+            follow(stack, footage, reference, box, others, progress)
         head = stack.frames[0]
         head.sha256, head.size = footage.identity(stack.frames)
     if head.pixel_aspect != 1:

@@ -1,11 +1,12 @@
 """Filling a session's stack: each frame is cropped where the region has gone, or left out."""
 
-import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
 from explorable.evidence.decoded import Evidence, cut
+from explorable.evidence.repeats import change, fingerprint, is_pause
 from explorable.evidence.source import Footage, Unusable
 from explorable.evidence.stack import Stack
 from explorable.footage import warps
@@ -16,9 +17,17 @@ from explorable_audit.box import Box
 from explorable_audit.errors import InputError
 from explorable_audit.evidence import MAX_STACK_PIXELS, LeftOut
 
+_STILL = 0.1
+"""In pixels. A frame that has moved further than this is no copy."""
+
 
 def follow(
-    stack: Stack, footage: Footage, reference: Evidence, box: Box, numbers: Sequence[int]
+    stack: Stack,
+    footage: Footage,
+    reference: Evidence,
+    box: Box,
+    numbers: Sequence[int],
+    progress: Callable[[float], object] | None,
 ) -> None:
     """Add the frames ``numbers`` to a stack that holds ``box`` of the whole frame ``reference``."""
     if box.area * (len(numbers) + 1) > MAX_STACK_PIXELS:
@@ -36,6 +45,10 @@ def follow(
                 found[number] = follower.take(footage.frame(number))
             except Unusable as error:
                 found[number] = error.reason
+            if progress:
+                progress(len(found) / len(numbers))
+    kept = [each for each in found.values() if isinstance(each, Evidence)]
+    found |= dict(_near_repeats(stack.frames[0], kept))
     for number in numbers:
         if isinstance(outcome := found[number], str):
             stack.left_out.append(LeftOut(number=number, reason=outcome))
@@ -81,5 +94,20 @@ class _Follower:
         return crop
 
 
-def fingerprint(frame: Evidence) -> bytes:
-    return hashlib.sha256(np.ascontiguousarray(frame.pixels).data).digest()
+def _near_repeats(reference: Evidence, others: list[Evidence]) -> Iterator[tuple[int, str]]:
+    """The frames that a codec has coded a second time, each with the reason to leave it out."""
+    frames = sorted([reference, *others], key=lambda frame: frame.frame)
+    for field in (None, "top", "bottom") if reference.lossy else ():
+        pairs = list(pairwise(frame for frame in frames if frame.facts.get("field") == field))
+        changes = [change(*pair) for pair in pairs]
+        for place, pair in enumerate(pairs):
+            if is_pause(changes, place) and np.hypot(*np.subtract(*map(_position, pair))) < _STILL:
+                original, copy = pair[::-1] if pair[1] is reference else pair
+                yield copy.frame, f"it repeats frame {original.frame}, but for the codec's errors"
+
+
+def _position(frame: Evidence) -> tuple[float, float]:
+    """Where the middle of the region lies in the whole frame."""
+    warp = shift(*frame.origin) @ warps.of(frame.warp)
+    x, y = moved(warp, warps.middle(Box.of(frame.pixels.shape)))[:, 0]
+    return x, y

@@ -6,7 +6,7 @@ The constants were chosen on photographs of the training set, which no benchmark
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
-from scipy import fft
+from scipy import fft, ndimage
 
 from explorable.footage.agreement import agreeing, fitting, match_light
 from explorable.footage.aligning import align
@@ -43,7 +43,7 @@ class Fusion:
         self, canvas: Canvas, views: Sequence[View], start: Planes, grey_level: float
     ) -> None:
         self._canvas, self._views = canvas, views
-        self._image = canvas.padded(start)
+        self._start, self._image = start, canvas.padded(start)
         steps = [np.square(np.diff(views[0].values, axis=a)).sum(0).ravel() for a in (1, 2)]
         self._contrast = float(np.sqrt(np.concatenate([*steps, [0]])).mean()) + grey_level
         self._floor = max(grey_level / 12**0.5, self._contrast / 100)
@@ -55,7 +55,18 @@ class Fusion:
 
     @property
     def image(self) -> Planes:
-        return self._image[:, *self._canvas.inner.slices]
+        """The estimate, or the start where no other frame has anything to add."""
+        window, scale = self._canvas.window, self._canvas.scale
+        support = sum(
+            np.bincount(self._canvas.places(view), weights.ravel(), window.area)
+            for view, weights in zip(self._views[1:], self.weights[1:], strict=True)
+        )
+        share = (smooth(np.reshape(support, window.shape).astype(np.float32), 1)).clip(max=1)
+        share = ndimage.uniform_filter(share.repeat(scale, 0).repeat(scale, 1), scale)
+        image: Planes = self._start + share * (
+            self._image[:, *self._canvas.inner.slices] - self._start
+        )
+        return image
 
     def rounds(self, model: Model | None) -> Iterator[float]:
         """Improve the estimate, and yield the share of the work done."""

@@ -23,6 +23,8 @@ MIN_LIKENESS = 0.6
 MAX_ERROR = 0.3
 MIN_VISIBLE = 1 / 3
 MAX_STRETCH = 3.0
+_HOPELESS = 0.4
+"""A likeness at a coarse size that is not worth refining."""
 _SMOOTHING = 0.9
 """In pixels. It takes out most of the aliasing, which does not move with the scene."""
 _SAMPLES_PER_FREEDOM = 4 * np.pi * _SMOOTHING**2
@@ -132,6 +134,9 @@ class Template:
                 if not (fit := level.fit(patch, warp, terms)):
                     return None
                 warp = fit.warp
+            assert fit
+            if level.step > 1 and level.likeness(patch, fit)[0] < _HOPELESS:
+                break
         assert fit
         terms, simpler = level.simplest(fit)
         if terms < 8:

@@ -36,8 +36,9 @@ class Tally:
             return []
         first, worst = self._numbers[0], max(misfits, key=misfits.__getitem__)
         remarks = [
-            f"Fuses {len(misfits) + 1} frames, and is held to frame {first} alone. It misses the "
-            f"others by {np.median(list(misfits.values())):.3g} levels RMS at the median, and by "
+            f"Fuses {len(misfits) + 1} frames, taken to show one unchanging subject, and is held "
+            f"to frame {first} alone. It misses the others "
+            f"by {np.median(list(misfits.values())):.3g} levels RMS at the median, and by "
             f"{misfits[worst]:.3g} at most (frame {worst})."
         ]
         if (share := self._disregarded[1:].sum() / self._pixels[1:].sum()) >= 0.01:
@@ -53,8 +54,8 @@ class Tally:
             )
         elif own > _NOISY and not tolerance:
             remarks.append(
-                f"Every variant reproduces the noise of frame {first}, about {own:.2g} levels. "
-                f"With --tolerance {round(2 * own)}, the other frames could average it out."
+                f"Frame {first} departs from what the frames agree on by about {own:.2g} levels, and "
+                f"every variant reproduces that. --tolerance {round(2 * own)} would let it average out."
             )
         return remarks
 

@@ -6,7 +6,7 @@ from skimage.feature import match_template
 
 from explorable.footage import warps
 from explorable.footage.registering import Patch, Plane, Registration, Template
-from explorable.footage.warps import Warp, moved, shift, zoom
+from explorable.footage.warps import Points, Warp, moved, shift, zoom
 from explorable_audit.box import Box
 
 _SEARCHED_SIDE = 64
@@ -43,16 +43,19 @@ class Tracker:
         """The best match in the frame that lies ``offset`` frames from the reference."""
         elapsed = offset - self._offset
         guess = shift(*self._speed * elapsed) @ self._warp
-        best = None
+        best, middle, tried = None, warps.middle(self._box), list[Points]()
         for reach in (max(_NEAR, max(self._box.shape) // 2), max(frame.shape)):
             for start in self._candidates(frame, guess, reach):
+                place = moved(start, middle)
+                if any(np.abs(place - other).max() <= self._step for other in tried):
+                    continue
+                tried.append(place)
                 found = self._template.refine(frame, start)
                 if found and (not best or _merit(found) > _merit(best) + 0.02):
                     best = found
                 if best and _merit(best) > _SURE:
                     break
             if best and not best.fault:
-                middle = warps.middle(self._box)
                 travel = moved(best.warp, middle) - moved(self._warp, middle)
                 self._warp, self._speed, self._offset = best.warp, travel[:, 0] / elapsed, offset
                 break

@@ -90,14 +90,17 @@ class Canvas:
             (weights.ravel(), indices.ravel(), rows), (len(x), self.shape[0] * width)
         )
 
+    def places(self, view: "View") -> NDArray[np.intp]:
+        """For each pixel of ``view``, the nearest of the window's pixels, counted row by row."""
+        x, y = view.points.astype(np.intp)
+        within = y - self.window.top, x - self.window.left
+        return np.ravel_multi_index(within, self.window.shape, "clip")
+
     def from_reference(self, planes: Weights, view: "View") -> Weights:
         """A map over the window of the reference frame, at the pixels of ``view``."""
-        (x, y), (height, width) = view.points.astype(np.intp), self.window.shape
-        rows, across = (
-            (y - self.window.top).clip(0, height - 1),
-            (x - self.window.left).clip(0, width - 1),
-        )
-        return planes[..., rows, across].reshape(*planes.shape[:-2], *view.inside.shape)
+        leading = planes.shape[:-2]
+        flat = planes.reshape(*leading, -1).take(self.places(view), -1)
+        return flat.reshape(*leading, *view.inside.shape)
 
 
 @dataclass

@@ -10,6 +10,11 @@ Points = NDArray[np.float64]
 """(2, N): x, then y."""
 
 
+def of(stored: tuple[float, ...] | None) -> Warp:
+    """A frame's warp as its record holds it."""
+    return np.reshape(stored, (3, 3)) if stored else np.eye(3)
+
+
 def shift(x: float, y: float) -> Warp:
     return np.array([[1, 0, x], [0, 1, y], [0, 0, 1]], np.float64)
 
