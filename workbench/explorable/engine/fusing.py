@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import torch
@@ -9,11 +10,12 @@ from scipy import fft
 from torch import Tensor
 from torch.nn import functional as F
 
-from explorable.camera import operator_for
-from explorable.engine.generators import CONTEXT, Generator
+from explorable.camera import Camera, operator_for
+from explorable.engine.generators import CONTEXT, Generator, enlarge
 from explorable.engine.ground import Ground
 from explorable.engine.outcome import Outcome
 from explorable.footage import warps
+from explorable.footage.aliasing import bare_share
 from explorable.footage.fusion import Fusion
 from explorable.footage.tally import Tally
 from explorable.footage.views import Canvas, Planes, Taps, View
@@ -23,6 +25,8 @@ from explorable_audit.store import Store
 
 _SAMPLES = 2_000_000
 """The most pixels, over all frames, that one tile reads."""
+_FILTERS = ("bicubic", "lanczos")
+_TRIAL_SIDE, _TRIAL_ROUNDS, _TRIAL_PLACES = 56, 3, 64
 _OPPONENT = np.array([[0.299, 0.587, 0.114], [-0.169, -0.331, 0.5], [0.5, -0.419, -0.081]], "f4")
 """Luma and two colour differences, as BT.601 has them."""
 
@@ -33,11 +37,13 @@ class Fusing:
     def __init__(self, ground: Ground, generator: Generator, store: Store) -> None:
         self._ground, self._generator, self._frames = ground, generator, ground.record.frames
         self._arrays = [store.evidence(place) for place in range(len(self._frames))]
-        self._taps = _taps(ground.camera)
         self._basis = _OPPONENT if ground.colours == 3 else np.ones((1, 1), np.float32)
         self._tally = Tally([frame.number for frame in self._frames])
         self.side = max(int((_SAMPLES / len(self._frames)) ** 0.5) - 2 * CONTEXT, 2 * CONTEXT)
         """The longest side of a tile, in evidence pixels."""
+        box = _taps(Camera.box(ground.scale))
+        self._bare = self._bare_share(box) if ground.camera.name in _FILTERS else 0
+        self._taps = _taps(ground.camera).mixed(box, self._bare)
 
     def fuse(self, image: Tensor, window: Box) -> Iterator[float]:
         """Add what the other frames show to ``image``, in place. Yields the share done."""
@@ -78,6 +84,28 @@ class Fusing:
     def report(self, outcome: Outcome) -> None:
         outcome.figures |= self._tally.figures()
         outcome.remarks += self._tally.remarks(self._ground.checker.tolerance)
+        if self._bare:
+            outcome.remarks.append(
+                f"The frames hold more aliasing than the camera {self._ground.camera.name} lets "
+                f"through, so they were fused and compared with {self._bare:.0%} of its kernel "
+                "replaced by a box. --kernel box may describe this camera better."
+            )
+
+    def _bare_share(self, box: Taps) -> float:
+        """From a short fusion through ``box``, where the reference frame has most detail."""
+        ground, parts = self._ground, list(self._ground.box.parts(_TRIAL_SIDE))
+        window = max(
+            parts[:: len(parts) // _TRIAL_PLACES + 1],
+            key=lambda part: float(ground.observed(part).diff().abs().sum()),
+        )
+        canvas = Canvas(window, box)
+        views = [replace(view, values=view.values[:1]) for _, view in self._see(canvas)]
+        if len(views) < 2:
+            return 0
+        start = self._opponent(enlarge(ground.observed(window), ground.camera)[0])[:1]
+        fusion = Fusion(canvas, views, start, ground.grey_level)
+        list(islice(fusion.rounds(None), _TRIAL_ROUNDS))
+        return bare_share(fusion.image, ground.scale)
 
     def _expected(self, image: Tensor, window: Box) -> Tensor:
         """The model's view of ``image``, from two positions of the pixel grid."""

@@ -49,8 +49,8 @@ class Tally:
         own, *others = self._noise[self._pixels > 0] / self._pixels[self._pixels > 0]
         if own > _WORSE * np.median(others):
             remarks.append(
-                f"Frame {first} agrees with the rest less well than most do, and its blur or noise "
-                "stays in every variant. A session that starts on another frame may be clearer."
+                f"Frame {first} agrees with the rest less well than most do. If it is blurred or "
+                "noisy, that stays in every variant: start a session on another frame."
             )
         elif own > _NOISY and not tolerance:
             remarks.append(

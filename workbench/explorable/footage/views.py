@@ -32,6 +32,12 @@ class Taps:
     weights: NDArray[np.float64]
     scale: int
 
+    def mixed(self, other: "Taps", share: float) -> "Taps":
+        """This kernel, with ``share`` of it replaced by ``other``."""
+        weights = np.concatenate([(1 - share) * self.weights, share * other.weights])
+        offsets = np.hstack([self.offsets, other.offsets])
+        return Taps(offsets[:, weights != 0], weights[weights != 0], self.scale)
+
 
 class Canvas:
     """The sharp image of a window, with a margin so that its Fourier transform does not wrap."""
