@@ -70,7 +70,7 @@ def test_mr_is_exact_through_edits_that_stay_local(scale, dtype, model, crop):
     with Session.create(scan(dtype=dtype), "c.xsr", scale=scale, model=model, crop=crop) as case:
         assert case.history.opened.camera.kind == "kspace"
         edits = [tools.Imprint(region=(16, 16, 9, 8), text="H", contrast="keep", search=0)]
-        edits += [tools.Style(region=(14, 14, 12, 12), t=1)] if model is None else []
+        edits += [tools.Style(region=(14, 14, 12, 12), value=1)] if model is None else []
         for tool in edits:
             before, made = case.pixels().astype(int), case.apply(tool)
             moved = np.argwhere(case.pixels()[..., 0] != before[..., 0])

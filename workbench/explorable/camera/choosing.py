@@ -38,9 +38,20 @@ def choose_camera(
     *,
     tolerance: int = 0,
     others: Sequence[Evidence] = (),
+    failed: Sequence[str] = (),
 ) -> Camera:
-    """``others`` are further slices that the same camera has to fit."""
-    return assess(kernel, scale, evidence, tolerance=tolerance, others=others).camera
+    """``others`` are further slices that the same camera has to fit.
+
+    ``failed`` names cameras that were chosen here before, but left a first variant inconsistent.
+    """
+    return assess(kernel, scale, evidence, tolerance=tolerance, others=others, failed=failed).camera
+
+
+def is_free(kernel: StrPath | Camera | None, camera: Camera) -> bool:
+    """Whether ``camera`` was chosen here, and would give way to a narrower one if it failed."""
+    if isinstance(kernel, Camera) or camera.name == "box":
+        return False
+    return not kernel or (bool(_from_evidence(kernel)) and _is_smooth(camera))
 
 
 def assess(
@@ -50,28 +61,30 @@ def assess(
     *,
     tolerance: int = 0,
     others: Sequence[Evidence] = (),
+    failed: Sequence[str] = (),
 ) -> Assessment:
     # These bring in torch and scipy, which opening a session does not need.
     from explorable.camera.diagnosis import diagnose
     from explorable.camera.fitting import Probe, widest_fitting
 
     frames, spacing = [evidence, *others], _spacing(evidence)
-    form = spelled(kernel) if kernel and not isinstance(kernel, Camera) else None
     diagnosis, widest, shortfall = diagnose(evidence), None, 0.0
     if not kernel:
-        camera = _default(frames, scale, tolerance)
+        camera = _default(frames, scale, tolerance, failed)
     else:
-        if form and form[0] in FROM_EVIDENCE:
+        if how := _from_evidence(kernel):
             from explorable.camera.estimating import estimate
 
-            camera = estimate(evidence, scale, *form[:2])
+            camera = estimate(evidence, scale, *how)
         else:
             camera = declared_camera(kernel, scale, evidence)
         probe = Probe(frames, camera)
-        if shortfall := probe.shortfall(camera, tolerance):
-            widest = widest_fitting(camera, lambda c: not probe.shortfall(c, tolerance), spacing)
+        if shortfall := float(camera.name in failed) or probe.shortfall(camera, tolerance):
+            widest = widest_fitting(
+                camera, lambda c: c.name not in failed and probe.fits(c, tolerance), spacing
+            )
         # Narrowing a streak or a disc would move its zeros, and make it another blur altogether.
-        if widest and form and form[0] in FROM_EVIDENCE and _is_smooth(camera):
+        if widest and is_free(kernel, camera):
             basis = (
                 f"{camera.basis} The estimate was {camera.name}. No image within the range of "
                 "values was found for that, so this is the widest kernel that fits."
@@ -102,6 +115,11 @@ def declared_camera(kernel: StrPath | Camera, scale: int, evidence: Evidence) ->
     return camera
 
 
+def _from_evidence(kernel: StrPath | Camera) -> tuple[str, list[float]] | None:
+    form = None if isinstance(kernel, Camera) else spelled(kernel)
+    return form[:2] if form and form[0] in FROM_EVIDENCE else None
+
+
 def _spacing(evidence: Evidence) -> Spacing:
     return cast(Spacing, evidence.display.get("spacing_mm"))
 
@@ -112,7 +130,7 @@ def _for_crop(camera: Camera, evidence: Evidence) -> Camera:
     return camera.on_window if cropped else camera
 
 
-def _default(frames: list[Evidence], scale: int, tolerance: int) -> Camera:
+def _default(frames: list[Evidence], scale: int, tolerance: int, failed: Sequence[str]) -> Camera:
     """The first of the usual cameras that fits."""
     from explorable.camera.fitting import Probe
 
@@ -122,7 +140,7 @@ def _default(frames: list[Evidence], scale: int, tolerance: int) -> Camera:
         usual.insert(0, _for_crop(Camera.kspace(scale), evidence))
         why = "the default for MR"
     for camera in usual:
-        if not Probe(frames, camera).shortfall(camera, tolerance):
+        if camera.name not in failed and Probe(frames, camera).fits(camera, tolerance):
             break
         refused.append(camera.name)
     else:

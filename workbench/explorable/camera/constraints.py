@@ -112,6 +112,6 @@ def constraints_for(
         evidence.new_tensor(high).expand(shape),
         below.masked_fill(below <= low, -torch.inf),
         above.masked_fill(above >= high, torch.inf),
-        1 / operator.gram.peak,
+        1 / operator.typical.peak,
         LIMIT if camera.local else _KSPACE_LIMIT,
     )

@@ -60,7 +60,7 @@ def nudge(image: Tensor, constraints: Bounded) -> Iterator[Tensor]:
 def _wide(constraints: Bounded) -> Operator | None:
     """The operator, if it has a preconditioner and needs one."""
     operator = constraints.operator
-    if isinstance(operator, Operator) and operator.camera.local and not operator.gram.benign:
+    if isinstance(operator, Operator) and not operator.typical.benign:
         return operator
     return None
 

@@ -1,5 +1,7 @@
 """Enlargement with the camera's blur undone, and no learned part. Images are near 0..1."""
 
+from functools import partial
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -16,6 +18,7 @@ _FLAT = 0.008
 """Below this a difference is penalised by its square."""
 _CHROMA = 8.0
 """How much smoother colour is than brightness."""
+_FIRST_NOISE = 0.006
 _ROUNDS, _STEPS = 4, 14
 
 
@@ -39,22 +42,25 @@ def enlarge(evidence: Tensor, camera: CameraRecord, tolerance: float = 0) -> Ten
 def _deblurred(evidence: Tensor, camera: CameraRecord, tolerance: float) -> Tensor:
     """What a perfect lens would have shown: total variation, by reweighted least squares."""
     operator = operator_for(coarse(camera), (evidence.shape[1], evidence.shape[2]))
-    image, noise = evidence.clone(), tolerance / 3
-    slope: Tensor = torch.full_like(evidence[:1], 3 * _FLAT)
-    for done in range(_ROUNDS):
-        weights = (noise if done else min(noise, 0.006)) ** 2 / _GRADIENT / slope
+    image, noise = (
+        evidence.clone(memory_format=torch.contiguous_format),
+        min(tolerance / 3, _FIRST_NOISE),
+    )
+    slope = torch.full_like(evidence[:1], 3 * _FLAT)
 
-        def normal(planes: Tensor, weights: Tensor = weights) -> Tensor:
-            coloured = planes.mean(0, keepdim=True).lerp(planes, _CHROMA)
-            return operator.adjoint(operator.forward(planes)) + _roughness(coloured, weights)
+    def normal(stacked: Tensor, weights: Tensor) -> Tensor:
+        """The channels are coupled, so they are solved as one plane."""
+        planes = stacked.view(evidence.shape)
+        rough = _roughness(planes.mean(0, keepdim=True).lerp(planes, _CHROMA), weights)
+        return operator.adjoint(operator.forward(planes)).add_(rough).flatten(0, 1)[None]
 
-        # The channels are coupled, so they are solved as one plane.
-        lacking = (operator.adjoint(evidence) - normal(image)).flatten(0, 1)[None]
-        image += conjugate_gradients(
-            lambda u: normal(u.view_as(image)).view_as(u), torch.clone, lacking, 0, _STEPS
-        ).view_as(image)
+    for _ in range(_ROUNDS):
+        apply = partial(normal, weights=noise**2 / _GRADIENT / slope)
+        lacking = operator.adjoint(evidence).flatten(0, 1) - apply(image)
+        image += conjugate_gradients(apply, torch.clone, lacking, 0, _STEPS).view_as(image)
+        # The solution explains part of the noise, so what it leaves is scaled up.
         left = (operator.forward(image) - evidence).abs().median()
-        noise = min(max(2.5 * float(left), 0.002), tolerance / 3)
+        noise = min(max(2.5 * float(left), _FIRST_NOISE / 3), tolerance / 3)
         down, across = _differences(image.mean(0, keepdim=True))
         slope = (down.square() + across.square() + _FLAT**2).sqrt()
     return image

@@ -8,13 +8,14 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from explorable.camera.choices import MIN_SIGMA, spelled
+from explorable.camera.choices import spelled
 from explorable.camera.constraints import constraints_for
 from explorable.camera.descent import fit
 from explorable.camera.enlarging import enlarge
@@ -25,99 +26,106 @@ from explorable.evidence import Evidence
 from explorable.evidence.decoded import levels_of
 from explorable_audit.arrays import Pixels
 from explorable_audit.box import Box
-from explorable_audit.camera import CameraRecord
+from explorable_audit.errors import InputError
 
 _CELL = 8
-_SAMPLES = 24_000
-"""About how many samples of the evidence are settled."""
-_TILE = 512
-_ROUNDS = 6
-_EASY = 0.2
-_EFFORT = 200
+_TILE = 256
+_ROUNDS = 4
+_EASY = 1.0
+"""Under a narrow kernel, a cell that is left with less than this many levels is not tried."""
+_NARROW, _WIDE = (3_200_000, 200), (400_000, 50)
+"""For each kind of kernel, how many output pixels are tried, and with what effort."""
 _HALVINGS = 4
 
 
+class _Place(NamedTuple):
+    hardness: float
+    frame: int
+    channel: int
+    cell: Box
+
+
 class Probe:
-    """The hardest places of some frames, for ``camera`` and for narrower ones."""
+    """The hardest places of some frames, for ``camera`` and for narrower ones.
+
+    A k-space camera has no places, and is taken to fit until its first variant shows otherwise.
+    """
 
     def __init__(self, frames: Sequence[Evidence], camera: Camera) -> None:
-        self._limits, self._rim = levels_of(frames).limits, camera.halo
-        height, width, _ = frames[0].pixels.shape
-        side = _CELL + 2 * self._rim + 2 * max(self._rim, 4)
-        shape, whole = (min(side, height), min(side, width)), Box(0, 0, height, width)
-        count = max(_SAMPLES // math.prod(shape), 2)
+        self._limits, self._whole = levels_of(frames).limits, Box.of(frames[0].pixels.shape)
+        weak, side = is_weak(camera), _CELL + 2 * camera.reach + 2 * max(camera.reach, 3)
+        pixels, self._effort = _WIDE if weak or not camera.axis_taps else _NARROW
+        shape = (min(side, self._whole.bottom), min(side, self._whole.right))
+        count = max(pixels // camera.scale**2 // math.prod(shape), 2)
         places = [
-            (hardness, number, *place)
-            for number, frame in enumerate(frames if self._limits else ())
-            for hardness, *place in self._hardest(frame, camera, count)
+            _Place(hardness, number, channel, cell)
+            for number, frame in enumerate(frames if self._limits and camera.local else ())
+            for hardness, channel, cell in self._hardest(frame, camera, count)
+            if weak or hardness > _EASY
         ]
-        if not is_weak(camera):
-            # An image that is even within each evidence pixel already fits there.
-            places = [place for place in places if place[0] > _EASY]
-        patches, counted = [], []
-        for _, number, channel, y, x in sorted(places, reverse=True)[:count]:
-            top, left = (
-                min(max(at + (_CELL - n) // 2, 0), size - n)
-                for at, n, size in zip((y, x), shape, whole.shape, strict=True)
-            )
-            box = Box(top, left, top + shape[0], left + shape[1])
-            patches.append(frames[number].pixels[*box.slices, channel])
-            # Near a cut edge the mirror is not what the image holds, so those samples are left free.
-            inner = (
-                edge if edge == limit else edge + inwards * self._rim
-                for edge, limit, inwards in zip(box, whole, (1, 1, -1, -1), strict=True)
-            )
-            counted.append(torch.zeros(shape, dtype=torch.bool))
-            counted[-1][Box(*inner).within(box)] = True
-        self._patches = (_tensor(np.array(patches)), torch.stack(counted)) if patches else None
+        places = sorted(places, reverse=True)[:count]
+        planes = list(dict.fromkeys((place.frame, place.channel) for place in places))
+        if len(planes) * self._whole.area <= len(places) * math.prod(shape):
+            cuts = [(*plane, self._whole) for plane in planes]
+        else:
+            cuts = [(p.frame, p.channel, self._around(p.cell, shape)) for p in places]
+        self._patches = [frames[n].pixels[*box.slices, channel] for n, channel, box in cuts]
+        self._counted = [self._inner(box, camera.reach) for *_, box in cuts]
 
-    def shortfall(self, camera: Camera, tolerance: int) -> float:
+    def fits(self, camera: Camera, tolerance: int) -> bool:
+        """The very hardest places go first, so that a refusal is quick."""
+        first = len(self._patches) // 8 + 1
+        parts = slice(first), slice(first, None)
+        return not any(self.shortfall(camera, tolerance, part) for part in parts)
+
+    def shortfall(self, camera: Camera, tolerance: int, part: slice = slice(None)) -> float:
         """By how many levels the best image that was found misses the evidence. 0 if it fits."""
-        if not self._patches:
+        if not self._patches[part]:
             return 0
-        evidence, counted = self._patches
-        whole = constraints_for(evidence, camera.on_window, self._limits, tolerance)
+        evidence, counted = _tensor(np.array(self._patches[part])), torch.stack(self._counted[part])
+        whole = constraints_for(evidence, camera, self._limits, tolerance)
         constraints = replace(
             whole,
             sample_low=whole.sample_low.where(counted, -torch.inf),
             sample_high=whole.sample_high.where(counted, torch.inf),
         )
-        image = enlarge(evidence[None], whole.camera)[0]
-        effort = _EFFORT if whole.operator.gram.benign else _EFFORT / 4
-        return fit_in_range(constraints.clamp_(image.contiguous()), constraints, effort=effort)
+        image = constraints.clamp_(enlarge(evidence[None], camera)[0].contiguous())
+        return fit_in_range(image, constraints, effort=self._effort)
+
+    def _around(self, cell: Box, shape: tuple[int, int]) -> Box:
+        top, left = (
+            min(max(at + (_CELL - n) // 2, 0), size - n)
+            for at, n, size in zip(cell[:2], shape, self._whole.shape, strict=True)
+        )
+        return Box(top, left, top + shape[0], left + shape[1])
+
+    def _inner(self, box: Box, rim: int) -> Tensor:
+        """Near a cut edge the mirror is not what the image holds, so those samples do not count."""
+        edges = zip(box, self._whole, (rim, rim, -rim, -rim), strict=True)
+        inner = Box(*(edge if edge == limit else edge + inwards for edge, limit, inwards in edges))
+        counted = torch.zeros(box.shape, dtype=torch.bool)
+        counted[inner.within(box)] = True
+        return counted
 
     def _hardest(
-        self, frame: Evidence, camera: CameraRecord, count: int
-    ) -> Iterator[tuple[float, int, int, int]]:
-        """How hard the worst cells are, with the channel, y and x of each."""
-        camera = coarse(camera if camera.local else Camera.lanczos(camera.scale))
-        whole = Box.of(frame.pixels.shape)
-        for tile in whole.parts(_TILE):
-            window = tile.grown(2 * camera.reach, whole)
-            evidence = _tensor(frame.pixels[window.slices].transpose(2, 0, 1))
-            constraints, image = (
-                constraints_for(evidence, camera, self._limits, 0),
-                evidence.clone(),
-            )
+        self, frame: Evidence, camera: Camera, count: int
+    ) -> Iterator[tuple[float, int, Box]]:
+        """How hard the worst cells of each tile are, with the channel and place of each."""
+        small = coarse(camera)
+        for tile in self._whole.parts(_TILE):
+            window = tile.grown(2 * small.reach, self._whole)
+            image = _tensor(frame.pixels[window.slices].transpose(2, 0, 1))
+            constraints = constraints_for(image, small, self._limits, 0)
             seen = next(islice(fit(image, constraints), _ROUNDS, None))
-            # What is left beside a pixel that has run out of range is not going to go away.
-            stuck = ((image == constraints.low) | (image == constraints.high)).float()
-            left = (
-                constraints.excess(seen, 0).abs_().mul_(stuck.add_(0.05))[:, *tile.within(window)]
-            )
-            cells = F.max_pool2d(
-                left[None].contiguous(memory_format=torch.channels_last), _CELL, ceil_mode=True
-            )[0]
+            # What is left at a pixel that has run out of range is not going to go away.
+            stuck = (image == constraints.low) | (image == constraints.high)
+            left = constraints.excess(seen, 0).abs_().mul_(stuck + 0.02)[:, *tile.within(window)]
+            cells = F.max_pool2d(left, _CELL, ceil_mode=True)
             values, flat = cells.flatten().topk(min(count, cells.numel()))
-            for value, channel, row, column in zip(
-                values.tolist(), *np.unravel_index(flat.numpy(), cells.shape), strict=True
-            ):
-                yield (
-                    value,
-                    int(channel),
-                    tile.top + int(row) * _CELL,
-                    tile.left + int(column) * _CELL,
-                )
+            places = np.transpose(np.unravel_index(flat.numpy(), cells.shape)).tolist()
+            for value, (channel, row, column) in zip(values.tolist(), places, strict=True):
+                top, side = tile.top + row * _CELL, tile.left + column * _CELL
+                yield value, channel, Box(top, side, top + _CELL, side + _CELL)
 
 
 def _tensor(planes: Pixels) -> Tensor:
@@ -126,23 +134,29 @@ def _tensor(planes: Pixels) -> Tensor:
 
 def widest_fitting(camera: Camera, fits: Callable[[Camera], bool], spacing_mm: Spacing) -> Camera:
     """The widest camera of the same shape as ``camera`` that ``fits``; else bicubic, else box."""
-    scale, best = camera.scale, None
-    form = camera.name.partition(":")[0] in ("gaussian", "defocus", "motion") and spelled(
-        camera.name
-    )
-    low, high = 0.0, 1.0
-    for _ in range(_HALVINGS if form else 0):
-        name, values, unit = form
+    best, low, high = None, 0.0, 1.0
+    for _ in range(_HALVINGS):
         share = (low + high) / 2
-        lengths = len(values) - (name == "motion" or len(values) == 3)
-        numbers = [float(f"{max(v * share, MIN_SIGMA):.2g}") for v in values[:lengths]] + values[
-            lengths:
-        ]
-        narrower = Camera.parse(f"{name}:{','.join(map(str, numbers))}{unit}", scale, spacing_mm)
+        if not (narrower := _narrowed(camera, share, spacing_mm)):
+            break
         if fits(narrower):
             low, best = share, narrower
         else:
             high = share
-    return best or next(
-        (c for c in [Camera.bicubic(scale)] if c != camera and fits(c)), Camera.box(scale)
-    )
+    # Below about a third of a pixel a Gaussian is sharper than any sensor, which box stands for.
+    if best and np.linalg.norm(best.kernel) < 1 / camera.scale:
+        return best
+    bicubic = Camera.bicubic(camera.scale)
+    return bicubic if camera.name != bicubic.name and fits(bicubic) else Camera.box(camera.scale)
+
+
+def _narrowed(camera: Camera, share: float, spacing_mm: Spacing) -> Camera | None:
+    """``camera`` with ``share`` of its lengths, if its name gives any and they stay in bounds."""
+    try:
+        name, values, unit = spelled(camera.name) or ("", [], "")
+        lengths = len(values) - (name == "motion" or len(values) == 3)
+        numbers = [f"{value * share:.2g}" for value in values[:lengths]]
+        text = f"{name}:{','.join([*numbers, *map(str, values[lengths:])])}{unit}"
+        return Camera.parse(text, camera.scale, spacing_mm) if values else None
+    except InputError:
+        return None

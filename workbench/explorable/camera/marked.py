@@ -140,7 +140,8 @@ def _blob(spot: Floats, x: Floats, y: Floats, inside: Pixels) -> tuple[Floats, f
     bounds = ([0.3, 0.3, -9, -9, -9], [MAX_SIGMA, MAX_SIGMA, 9, 9, 9])
     found = optimize.least_squares(left, [1.2 * size, 0.9 * size, 0.5, 0, 0], bounds=bounds)
     misfit = float(np.sqrt(np.square(found.fun[inside.ravel()]).mean()))
-    return found.x[:2], float(np.degrees(found.x[2])), misfit
+    turn = np.degrees(found.x[2]) + 90 * (found.x[0] < found.x[1])
+    return np.sort(found.x[:2])[::-1], float(turn), misfit
 
 
 def _centred(spot: Floats, scale: int) -> Floats:

@@ -5,7 +5,6 @@ References
 Y. Bahat and T. Michaeli, "Explorable Super Resolution", CVPR 2020, section 2.
 """
 
-from collections.abc import Callable
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -13,12 +12,12 @@ import torch
 from torch import Tensor
 
 from explorable.camera.axes import Axis, factors, terms
-from explorable.camera.gram import FourierGram, Gram, SeparableGram
+from explorable.camera.gram import FourierGram, Gram, Map, SeparableGram
 from explorable.camera.spectral import Spectral
 from explorable_audit.box import Box
 from explorable_audit.camera import CameraRecord
 
-Map = Callable[[Tensor], Tensor]
+_TYPICAL = 32
 
 
 class Operator:
@@ -57,6 +56,12 @@ class Operator:
         if self.axes:
             return SeparableGram(*(axis.matrix for axis in self.axes))
         return FourierGram(self.camera, self.shape, lambda u: self._down(self._up(u)))
+
+    @cached_property
+    def typical(self) -> Gram:
+        """`gram` on a small image, which has nearly the same norm and condition at less cost."""
+        height, width = (min(n, max(_TYPICAL, 3 * self.camera.halo)) for n in self.shape)
+        return operator_for(self.camera, (height, width)).gram
 
     def forward(self, image: Tensor) -> Tensor:
         """H x: the evidence that ``image`` would give, before clipping and rounding."""

@@ -35,7 +35,13 @@ def settle(
     ``whole`` asks for whole numbers. ``start`` is a settled image that ``image`` is an edit of:
     its own errors are left as they are, so that pixels far from the edit need not move.
     """
-    image = constraints.clamp_(image.clone(memory_format=torch.contiguous_format))
+    image, operator = image.clone(memory_format=torch.contiguous_format), constraints.operator
+    if start is None and operator.typical.benign:
+        excess = constraints.excess(operator.forward(image), 0.1)
+        # The CEM does in one step what would take the search several, over the whole image.
+        if excess.count_nonzero() > _WIDESPREAD * excess.numel():
+            image -= operator.pseudo_inverse(excess)
+    constraints.clamp_(image)
     hopeless = fit_in_range(image, constraints, start) > _HOPELESS
     if whole:
         _search(nudge, image, constraints, constraints.limit, 4 if hopeless else _EFFORT)
@@ -96,7 +102,7 @@ def _search(
             break
         before, stalled = total, slow
         # Errors all over the image lie in what a wide kernel barely sees, and are not local.
-        widespread = not operator.gram.benign and float(failing.float().mean()) > _WIDESPREAD
+        widespread = not operator.typical.benign and float(failing.float().mean()) > _WIDESPREAD
         if widespread or not divisible:
             running = running or method(image, constraints)
             seen, effort = _advance(running, constraints, rounds, slack), effort - rounds

@@ -6,12 +6,13 @@ from functools import partial
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from explorable.engine.draft import Draft
 from explorable.engine.generators import Generator
 from explorable.engine.ground import Ground
 from explorable.engine.outcome import Outcome, Preview, Progress
-from explorable.engine.scene import Scene
+from explorable.engine.scene import Region, Scene
 from explorable.tools.base import Tool
 from explorable.tools.optimiser import optimise
 from explorable_audit.errors import InputError
@@ -109,9 +110,10 @@ class Edit:
             mask[0, 0, *inner.within(fine)] = torch.from_numpy(self._selection.mask(inner))
             if mask.any():
                 empty, draft = False, self._drafts[0]
+                region = Region(mask, F.avg_pool2d(mask, ground.scale), self._selection.box)
                 yield (
                     done,
-                    Scene(ground, self._generator, draft, window, mask, self._others, self._seed),
+                    Scene(ground, self._generator, draft, window, region, self._others, self._seed),
                 )
         if empty:
             raise InputError("the region selects no pixel of the image")

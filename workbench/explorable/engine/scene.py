@@ -36,6 +36,8 @@ class Region:
     """How much of each output pixel is selected, (1, 1, H, W)."""
     cells: Tensor
     """The same for each evidence pixel."""
+    box: Box
+    """Around the whole selection, of which this may be one tile, in the stored evidence."""
 
     def mean(self, values: Tensor) -> Tensor:
         """The mean over the region of ``values``, given at any size of the window."""
@@ -52,13 +54,13 @@ class Scene:
         generator: Generator,
         draft: Draft,
         window: Box,
-        mask: Tensor,
+        region: Region,
         others: Callable[[str], Draft],
         seed: int,
     ) -> None:
         self.ground, self.window, self.scale = ground, window, ground.scale
         self.learned = generator.learned
-        self.region = Region(mask, F.avg_pool2d(mask, self.scale))
+        self.region = region
         self.current = ground.read(draft.pixels, window.finer(self.scale))
         self.controls = Controls(*draft.controls(ground, window))
         self.misfit: Misfit | None = None
