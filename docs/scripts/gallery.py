@@ -17,10 +17,20 @@ from explorable.tools import TOOLS, Tool
 from explorable.tools.reference import fields_of
 
 DOCS = Path(__file__).parents[1]
+
+
+def phantom():
+    """The lower end of Shepp and Logan's phantom, with noise."""
+    head = skimage.data.shepp_logan_phantom()[220:380, 104:296]
+    grey = np.random.default_rng(0).normal(30 + 480 * head, 4).clip(0, 255).astype(np.uint8)
+    return np.dstack([grey] * 3)
+
+
 SCENES = {
     "cat": skimage.data.chelsea()[8:168, 120:312],
     "suit": skimage.data.astronaut()[300:460, 100:292],
     "brick": skimage.data.brick()[::3, ::3],
+    "phantom": phantom(),
 }
 REGION = "8,4,32,16"
 EXAMPLES = {
@@ -37,6 +47,9 @@ EXAMPLES = {
     "scribble": ("cat", {"points": "8,4 40,16", "shape": "ellipse", "colour": "255,255,255"}),
     "brightness": ("cat", {"points": "10,4 18,14 26,4 34,14", "amount": -0.5}),
     "smooth": ("cat", {"region": REGION}),
+    "insert": ("phantom", {"at": "36,16", "diameter-mm": 4, "contrast": 60, "pixel-mm": 2}),
+    "remove": ("phantom", {"at": "24,25.3", "diameter-mm": 5, "pixel-mm": 2}),
+    "average": ("phantom", {"region": "33,15,1.5,1.5", "value": 150}),
     "alternatives": ("cat", {"region": REGION, "count": 2}),
     "adopt": ("cat", {"region": "24,0,24,40", "variant": "textured"}),
 }

@@ -11,7 +11,7 @@ from scipy import ndimage
 from torch.nn import functional as F
 
 from explorable.benchmark.bench import Bench, Table
-from explorable.benchmark.lesion_trials import SCORED, Scan, places, share
+from explorable.benchmark.lesion_trials import SCORED, Scan, places, share, typical_contrast
 from explorable.camera import Camera
 from explorable.engine.outcome import finish
 from explorable.tools.selection import Point
@@ -20,7 +20,6 @@ from explorable.verdicts.medical.ranges import Quantity, Range, region_mean, val
 from explorable.verdicts.medical.slices import Array, Slice
 
 _DIAMETERS = (5, 25)
-_CONTRASTS = {"lung": (300, 900), "soft tissue": (50, 250), "phantom": (20, 200)}
 _PHANTOM_DIAMETERS = (3, 10)
 """Its inserts are at most 22 mm across."""
 
@@ -35,7 +34,7 @@ class Trial(NamedTuple):
 
 def ranges(bench: Bench, sources: dict[str, str] = SCORED) -> Table:
     groups = defaultdict(list)
-    for scale, count in ((4, 400), (2, 200)):
+    for scale, count in ((4, 250), (2, 80)):
         for slice, tissue, centre, random in places(bench, sources, Camera.bicubic(scale), count):
             for trial in trials(slice, tissue, centre, random):
                 groups[trial.quantity, scale, tissue].append(trial)
@@ -50,8 +49,8 @@ def trials(
 ) -> Iterator[Trial]:
     """One lesion, measured from a click alone; then a round region of the clean slice."""
     sizes = _PHANTOM_DIAMETERS if tissue == "phantom" else _DIAMETERS
-    diameter, contrast = np.exp(random.uniform(*np.log([sizes, _CONTRASTS[tissue]]).T)).tolist()
-    contrast *= 1 if tissue == "lung" else random.choice([-1, 1])
+    diameter = float(np.exp(random.uniform(*np.log(sizes))))
+    contrast = typical_contrast(tissue, random)
     lesion = source.lesion(centre, diameter, random if random.random() < 0.5 else None)
     slice, at = source.reduced(contrast * lesion), source.click(centre, diameter, random)
     found, inside = finish(outline(slice, at, None, random)), lesion >= 0.5

@@ -28,6 +28,7 @@ SCORED = {
 TRAINING = {"train": "train/ct/*.png"}
 TISSUES = {"lung": (-950, -500), "soft tissue": (-20, 200)}
 """The range of the mean over a centimetre, in HU."""
+_CONTRASTS = {"lung": (300, 900), "soft tissue": (50, 250), "phantom": (20, 200)}
 _PNG_OFFSET = 1024
 _TRAINING_MM = 0.9
 """The training slices come without their spacing, so they are given a typical one."""
@@ -145,6 +146,12 @@ def places(
             random = np.random.default_rng([camera.scale, len(tissue), number])
             scan = having[number % len(having)]
             yield scan, tissue, scan.site(tissue, random), random
+
+
+def typical_contrast(tissue: str, random: np.random.Generator) -> float:
+    """In HU. A lesion in lung is denser than the lung, and elsewhere may be either."""
+    size = np.exp(random.uniform(*np.log(_CONTRASTS[tissue])))
+    return float(size if tissue == "lung" else size * random.choice([-1, 1]))
 
 
 def share(outcomes: Sequence[bool] | NDArray[np.bool_]) -> str:

@@ -1,6 +1,5 @@
 from dataclasses import replace
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -15,6 +14,8 @@ from explorable_audit.errors import InputError
 _SPREAD = 1.0
 """How far beyond its edge a finding shows in the evidence, in evidence pixels."""
 _FEATHER = 1.0
+_FILLED = 64
+"""The surroundings are continued on a grid of at most this many pixels a side."""
 
 
 class Remove(Round, Tool):
@@ -41,6 +42,11 @@ class Remove(Round, Tool):
         content = self._surroundings(scene, beyond) + self.added(scene)
         scene.bring_in(content, coverage)
         target = scene.paste(content.clamp(*scene.limits), coverage)
+        # A fitted gain would excuse any contrast, so the miss without one is recorded too.
+        missed = scene.ground.operator(scene.window).forward(target) - scene.evidence
+        covered = F.avg_pool2d(coverage * scene.region.mask, scene.scale)
+        squares = (missed.square() * covered).mean() / covered.mean().clamp(min=1e-12)
+        scene.figures["misfit without gain"] = float(squares) ** 0.5 / scene.ground.grey_level
         return replace(scene.controls, pixels=target)
 
     def added(self, scene: Scene) -> Tensor | float:
@@ -63,11 +69,12 @@ class Remove(Round, Tool):
     def _surroundings(self, scene: Scene, beyond: Tensor) -> Tensor:
         from skimage.restoration import inpaint_biharmonic
 
-        hole = (F.avg_pool2d(beyond[None], scene.scale)[0] < 0).cpu().numpy()
+        size = [min(side, _FILLED) for side in scene.window.shape]
+        hole = (F.interpolate(beyond[None, None], size, mode="area")[0, 0] < 0).cpu().numpy()
         if hole.all():
             raise InputError(
                 f"{self.diameter_mm:g} mm covers the image, and leaves no surroundings"
             )
-        evidence = scene.evidence[0].cpu().numpy().astype(np.float64)
+        evidence = F.interpolate(scene.evidence, size, mode="area")[0].double().cpu().numpy()
         filled = torch.from_numpy(inpaint_biharmonic(evidence, hole, channel_axis=0))
-        return F.interpolate(filled[None].to(scene.current), None, scene.scale, "bicubic")
+        return F.interpolate(filled[None].to(scene.current), beyond.shape, mode="bicubic")

@@ -18,26 +18,25 @@ SIZES = (1, 0.8, 1.2)
 """The multiples of the diameter that count as the lesion described."""
 FAINTEST = 0.7
 """The least share of the contrast that does."""
-_CELLS = 3
+_CELLS = 5
 """Pixels are averaged into cells for as long as the lesion stays this many cells across."""
-_EDGE = 0.15
-"""The blur given to a lesion's edge, in cells."""
+_EDGE = (0.15, 0.05)
+"""The blur given to a lesion's edge: this share of a cell, or of its diameter if that is more."""
 _TURNS = np.exp(1j * np.pi / 3 * np.arange(6))
 _PLACES = np.concatenate([[0], 0.45 * _TURNS, 0.85 * _TURNS * np.exp(1j * np.pi / 6)])
 _CONTRASTS = np.sinh(np.linspace(0, 8, 49)).astype(np.float32)
 """In units of the standard error that Gaussian noise would leave."""
-_BARS = ((6.5, 4.0), (3.0, 1.5))
+_AGAINST_ABSENT, _AGAINST_PRESENT = (6.5, 4.0), (3.0, 1.5)
+"""A bar is the first number, plus the second times the ratio that is usual in similar places.
+They were set on the training slices, for about four errors in a thousand."""
 _USUAL_ALONE = 2.0
+"""What is taken for usual where the image has no similar places. Few places in CT exceed it."""
 _TYPICAL_MISS = 0.25
 
 
 def tolerance(slice: Slice, diameter: float) -> float:
     """How far from the place given a lesion's middle may lie, in millimetres."""
     return slice.pixel / 2 + diameter / 8
-
-
-def _bar(k, usual):
-    return _BARS[k][0] + _BARS[k][1] * usual
 
 
 @dataclass(frozen=True)
@@ -75,11 +74,13 @@ class Site:
         self.clutter = Clutter(slice, centre, length, _CELLS * length / diameter)
         self.window = self.clutter.window
         places = complex(*centre) + slack * _PLACES
-        edge = _EDGE * min(self.window.cell)
+        edge = max(_EDGE[0] * min(self.window.cell), _EDGE[1] * diameter)
         self.outlines = np.array(
             [[p.real, p.imag, size * diameter, *stretch, edge] for size in SIZES for p in places]
         )
-        self._typical = self.outlines[0] + np.array([_TYPICAL_MISS * slack, 0, 0, 0.2, 0, edge / 2])
+        self._typical = self.outlines[0] + np.array(
+            [_TYPICAL_MISS * slack, 0, -0.02 * diameter, 0.2, 0, edge / 2]
+        )
 
     @cached_property
     def _standard(self) -> tuple[Single, Single, float]:
@@ -115,10 +116,20 @@ class Site:
         return self.outlines[outline], self.sign * float(contrasts[level])
 
     @cached_property
-    def usual(self) -> tuple[float, float] | None:
+    def contrast(self) -> float:
+        """The contrast, of either sign, that fits best at the diameter given."""
+        (contrasts, left), (evidence, patterns, unit) = self._profile, self._standard
+        nominal = left[:, : len(_PLACES)]
+        level, place = np.unravel_index(nominal.argmin(), nominal.shape)
+        finer = np.linspace(*contrasts.take([level - 1, level + 1], mode="clip"), 33)
+        rest = evidence - (finer[:, None] / abs(unit) * patterns[place]).astype(np.float32)
+        return self.sign * float(finer[surprise(rest).argmin()])
+
+    @cached_property
+    def usual(self) -> tuple[float, float]:
         """The ratios, for a lesion and for its opposite, that one similar place in ten exceeds."""
         if not len(self.clutter.similar):
-            return None
+            return _USUAL_ALONE, _USUAL_ALONE
         differences, factor = self.clutter.standardised(self.clutter.similar)
         evidence, pattern = differences * factor, self._patterns[0] * factor
         pattern *= self.sign / np.linalg.norm(pattern, axis=1, keepdims=True)
@@ -131,8 +142,8 @@ class Site:
     @cached_property
     def bars(self) -> tuple[float, float]:
         """The ratios that exclude absent, and present."""
-        lesion, opposite = self.usual or (_USUAL_ALONE, _USUAL_ALONE)
-        return _bar(0, lesion), _bar(1, opposite)
+        (least, rise), (least_present, rise_present) = _AGAINST_ABSENT, _AGAINST_PRESENT
+        return least + rise * self.usual[0], least_present + rise_present * self.usual[1]
 
     def weigh(self, contrast: float) -> Weighing:
         """Weigh a lesion of at least about ``contrast`` against none."""
@@ -161,11 +172,6 @@ class Site:
         unmeasured = window.binned(self.slice.unmeasured(window.box).astype(np.float64))[inside]
         level = float(np.median(window.values[inside])) + FAINTEST * contrast
         return bool(unmeasured.mean() > 0.25) or not low <= level <= high
-
-    @property
-    def stands_out(self) -> bool:
-        """Whether `best` clears the bar for its sign."""
-        return self.gain > _bar(0, (self.usual or (2, 2))[self.best[1] * self.sign < 0])
 
     @cached_property
     def detectable(self) -> float:

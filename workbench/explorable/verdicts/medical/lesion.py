@@ -7,7 +7,7 @@ from pydantic import field_validator
 from explorable.engine.outcome import Progress
 from explorable.tools import Insert, Remove
 from explorable.tools.selection import Point
-from explorable.tools.shapes import Described, stored_point, stretch
+from explorable.tools.shapes import MAX_ACROSS, Described, stored_point, stretch
 from explorable.verdicts.base import Answer, Inquiry, Question
 from explorable.verdicts.medical.detection import FAINTEST, LEVEL, SIZES, Site, Weighing, tolerance
 from explorable.verdicts.medical.pictures import contrast_detail
@@ -18,8 +18,6 @@ from explorable_audit.findings import Candidate, Finding
 
 _CURVE = (0.25, 0.5, 0.75, 1, 1.5, 2, 3, 4)
 """The diameters of the contrast-detail curve, as multiples of the one asked about."""
-_MOST_PIXELS = 640
-"""The widest lesion on the curve, in output pixels."""
 _ERROR_RATE = (
     "With lesions inserted into CT slices of other patients and of a phantom, a true lesion was "
     "excluded in under 1% of trials, and a clean place was taken for a lesion in under 1%. That is "
@@ -54,14 +52,14 @@ class Lesion(Described, Question):
         weighing, (outline, contrast), box = site.weigh(self.contrast), site.best, site.window.box
         fitted = contrast * slice.seen(outline[None], box, self.shape)[0]
         # What stands out here is not part of the clutter that other sizes have to be seen against.
-        cleared = slice.minus(fitted, box) if site.stands_out else slice
+        cleared = slice.minus(fitted, box) if site.gain > site.bars[0] else slice
         curve = []
         for done, multiple in enumerate(_CURVE):
             yield Progress(done / len(_CURVE))
             diameter = multiple * self.diameter_mm
             if multiple == 1:
                 curve.append((diameter, rounded(abs(site.detectable))))
-            elif 1 <= diameter / min(slice.spacing) * ground.scale <= _MOST_PIXELS:
+            elif 1 <= diameter / min(slice.spacing) * ground.scale <= MAX_ACROSS:
                 other = self._site(cleared, centre, diameter)
                 curve += (
                     [(diameter, rounded(abs(other.detectable)))] if other.clutter.usable else []
@@ -78,7 +76,7 @@ class Lesion(Described, Question):
             candidates=rivals,
             figures={
                 "detectable contrast": rounded(site.detectable),
-                "contrast that fits best": rounded(contrast),
+                "contrast that fits best": rounded(site.contrast),
                 "noise and clutter": rounded(site.clutter.noise),
                 "similar places compared": len(site.clutter.similar),
             },
@@ -108,7 +106,7 @@ class Lesion(Described, Question):
     def _words(self, site: Site, weighing: Weighing) -> str:
         unit = site.slice.unit
         lesion = f"a {self.diameter_mm:g} mm lesion of {self.contrast:+g} {unit}"
-        best = f"about {rounded(site.best[1], 2):+g} {unit}"
+        best = f"about {rounded(site.contrast, 2):+g} {unit}"
         if weighing.absent == "excluded":
             words = (
                 f"Something is there: absent is excluded, and {lesion} or more is not. At that "

@@ -74,10 +74,15 @@ class Measure(Scaled, Question):
         unit = {"diameter": "mm", "area": "mm²", "mean": slice.unit}[quantity]
         middle, low, high = (int(np.abs(values - end).argmin()) for end in astuple(measured))
         words, remarks = f"The finding's {quantity} is {_words(measured, unit)}.", []
-        if not found.conclusive:
+        if not found.stands_out:
             words = (
                 "Inconclusive: nothing here stands out from the noise and anatomy around it. If "
                 f"there is a finding, its {quantity} may be {_words(measured, unit)}."
+            )
+        elif not found.unrivalled:
+            words = (
+                "Inconclusive: more than one outline stands out here; a rough diameter would say "
+                f"which is meant. Over all of them, the {quantity} is {_words(measured, unit)}."
             )
         if np.median(found.outlines[:, 2]) < 2 * max(slice.pixel, slice.blur):
             remarks.append(

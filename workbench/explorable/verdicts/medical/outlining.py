@@ -24,12 +24,13 @@ _MOST_PIXELS = 512
 _LEEWAY = 1.8
 """By what factor a finding may be smaller or larger than the user says."""
 _SCAN_STEP = 1.5
-_TRUST = 0.4
+_TRUST = 0.8
 """How much a reading's log likelihood ratio counts. Anatomy has round things of its own."""
-_CHANCE = 4.0
+_CHANCE = 2.5
 """The ratio that a finding too faint to stand out is credited with."""
 _NEGLIGIBLE = 0.02
-_CLEAR = 0.9
+_STANDS_OUT = 7.0
+_UNRIVALLED = 0.9
 _COUNT = 768
 
 
@@ -42,15 +43,14 @@ class Outlines:
     outlines: Array
     """As `draw` takes them."""
     contrasts: Array
-    leading: float
-    """The share of the reading that stands out most."""
-    faint: float
-    """The share of the reading that nothing stands out."""
+    stands_out: bool
+    """Whether the leading reading is more than noise would give."""
+    unrivalled: bool
+    """Whether its share is so large that a range is about it alone."""
 
     @property
     def conclusive(self) -> bool:
-        """Whether one reading has so large a share that a range is about it alone."""
-        return self.leading >= _CLEAR
+        return self.stands_out and self.unrivalled
 
 
 def outline(
@@ -81,8 +81,8 @@ def outline(
         box |= slice.window(at, tuple(int(sizes[1] / p) + 9 for p in slice.spacing), (1, 1)).box
     parts = [random.permutation(rows)[:n] for rows, n in zip(readings, counts, strict=True)]
     drawn = random.permutation(np.vstack(parts))
-    leading, _, faint = (counts / counts.sum()).tolist()
-    return Outlines(slice, box, drawn[:, :-1], drawn[:, -1], leading, faint)
+    clear = bool(merits[0] > _STANDS_OUT), bool(counts[0] >= _UNRIVALLED * _COUNT)
+    return Outlines(slice, box, drawn[:, :-1], drawn[:, -1], *clear)
 
 
 def _sizes(slice: Slice, about: float | None) -> tuple[float, float]:

@@ -16,10 +16,11 @@ from explorable_audit.box import Box
 Quantity = Literal["diameter", "area", "mean"]
 LEVEL = 0.1
 _NORMAL = 1.645
-_WIDENING = {"diameter": 1.0, "mean": 1.0}
-_SHAPE_ERROR = 0.01
-_UNSEEN = 0.15
-_THINNED = 96
+_WIDENING = {"diameter": 1.05, "mean": 1.25}
+_SHAPE_ERROR = 0.011
+_UNSEEN = 0.235
+_MEANS = 160
+"""How many outlines a mean is worked out for."""
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,8 @@ def values_of(quantity: Quantity, found: Outlines) -> tuple[Range, Array]:
 
 def region_mean(slice: Slice, box: Box, mask: Tensor) -> Range:
     """The mean under ``mask``, which is given in the output pixels of ``box``."""
-    values = torch.from_numpy(slice.values[box.slices])
-    value = float((_enlarged(slice, box, values[None]) * mask).sum() / mask.sum())
-    unseen = _unseen(slice, box, mask, values.numpy())
+    (sharp,) = _enlarged(slice, box, torch.from_numpy(slice.values[box.slices])[None])
+    value, unseen = float((sharp * mask).sum() / mask.sum()), _unseen(slice, box, mask, sharp)
     return Range(value, value - unseen, value + unseen)
 
 
@@ -58,13 +58,15 @@ def _range(values: Array, widening: float, further: float) -> Range:
 
 def _means(found: Outlines) -> tuple[Array, float]:
     slice, box = found.slice, found.box
-    count = min(2 * _THINNED, max(2**23 // box.finer(slice.camera.scale).area, 16))
+    count = min(_MEANS, max(2**23 // box.finer(slice.camera.scale).area, 16))
     outlines, contrasts = found.outlines[:count], torch.from_numpy(found.contrasts[:count])
     lesions = slice.drawn(outlines, box) * contrasts.float()[:, None, None]
-    masks = slice.drawn(outlines * [1, 1, 1, 1, 1, 0], box)
+    shares = slice.drawn(outlines * [1, 1, 1, 1, 1, 0], box)
+    masks = (shares >= shares.amax((1, 2), keepdim=True) / 2).float()
     rest = torch.from_numpy(slice.values[box.slices]).float() - slice.operator(box).forward(lesions)
-    means = ((_enlarged(slice, box, rest) + lesions) * masks).sum((1, 2)) / masks.sum((1, 2))
-    return means.double().numpy(), _unseen(slice, box, masks[0], rest.mean(0).double().numpy())
+    anatomy = _enlarged(slice, box, rest)
+    means = ((anatomy + lesions) * masks).sum((1, 2)) / masks.sum((1, 2))
+    return means.double().numpy(), _unseen(slice, box, masks[0], anatomy.mean(0))
 
 
 def _enlarged(slice: Slice, box: Box, values: Tensor) -> Tensor:
@@ -72,12 +74,13 @@ def _enlarged(slice: Slice, box: Box, values: Tensor) -> Tensor:
     return slice.operator(box).project(smooth, values)
 
 
-def _unseen(slice: Slice, box: Box, mask: Tensor, values: Array) -> float:
+def _unseen(slice: Slice, box: Box, mask: Tensor, sharp: Tensor) -> float:
     """How far detail that the camera cannot see moves the mean under ``mask``, nine times in ten.
 
     That detail is taken to be as strong as the finest that the evidence shows at the same place.
     """
     scale = slice.camera.scale
     exposed = F.avg_pool2d(slice.operator(box).null(mask[None]).square(), scale)[0].numpy()
+    values = F.avg_pool2d(sharp[None], scale)[0].double().numpy()
     detail = ndimage.gaussian_filter(ndimage.laplace(values) ** 2, 0.7) + slice.step**2
     return _UNSEEN * float(np.sqrt((exposed * detail).sum())) * scale**2 / float(mask.sum())

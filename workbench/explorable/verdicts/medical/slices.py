@@ -10,6 +10,7 @@ import torch
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy import ndimage
+from torch.nn import functional as F
 
 from explorable.camera import Operator, operator_for
 from explorable.display import padding
@@ -22,7 +23,9 @@ from explorable_audit.camera import CameraRecord
 Array = NDArray[np.float64]
 Bins = tuple[int, int]
 """How many rows and columns of the evidence are averaged into one cell."""
-_CONTEXT = 640
+_SAMPLES = 3
+_HALF_HEIGHT = 2.355
+_CONTEXT = 1024
 """How far from a place its slice is read, in evidence pixels."""
 
 
@@ -89,7 +92,7 @@ class Slice:
         for taps in (kernel.sum(0), kernel.sum(1)):
             places = np.arange(len(taps)) / self.camera.scale
             variances.append(taps @ (places - taps @ places) ** 2)
-        return 2.355 * math.sqrt(max(np.mean(variances) - 1 / 6, 0)) * self.pixel
+        return _HALF_HEIGHT * math.sqrt(max(np.mean(variances) - 1 / 6, 0)) * self.pixel
 
     def operator(self, box: Box) -> Operator:
         return operator_for(self.camera.on_window, box.shape)
@@ -153,7 +156,20 @@ class Window:
         return self.binned(self.slice.values[self.box.slices])
 
     def seen(self, outlines: Array, shape: Shape = "disc") -> Array:
-        return self.binned(self.slice.seen(outlines, self.box, shape))
+        """Lesions through the camera. In cells of many pixels, only the width of its blur matters."""
+        if min(self.bins) < _SAMPLES:
+            return self.binned(self.slice.seen(outlines, self.box, shape))
+        blurred = outlines.copy()
+        blurred[:, 5] = np.hypot(outlines[:, 5], self.slice.blur / _HALF_HEIGHT)
+        y, x = (
+            (first + (torch.arange(count * _SAMPLES) + 0.5) * size / _SAMPLES) * pitch
+            for first, count, size, pitch in zip(
+                self.box[:2], self.shape, self.bins, self.slice.spacing, strict=True
+            )
+        )
+        sample = math.sqrt(math.prod(self.cell)) / _SAMPLES
+        lesions = draw(torch.from_numpy(blurred).float(), x, y[:, None], sample, shape)
+        return F.avg_pool2d(lesions, _SAMPLES).double().numpy()
 
     def binned(self, pixels: Array) -> Array:
         if self.bins == (1, 1):
