@@ -5,11 +5,13 @@ from pathlib import Path
 
 import imagecodecs
 import numpy as np
+import pi_heif
 import pytest
 import tifffile
 from PIL import Image, ImageOps
 
 from explorable import InputError, Session, read_evidence
+from explorable.evidence import open_footage, read_stack
 from support import load, photograph, save
 
 RANDOM = np.random.default_rng(0)
@@ -123,3 +125,56 @@ def test_every_public_sample_matches_a_second_decoder(data):
         )
         ours = evidence.colour >> (8 * evidence.pixels.itemsize - 8)
         assert np.abs(ours.astype(int) - np.atleast_3d(theirs)).max() <= 1, file.name
+
+
+def test_heic_samples_keep_their_depth(data):
+    folder = data / "formats/heic"
+    for kind in ("L", "RGB", "RGBA"):
+        for bits in (8, 10, 12):
+            evidence = read_evidence(file := folder / f"{kind}_{bits}__29x100.heif")
+            assert evidence.pixels.shape == (100, 29, len(kind))
+            assert evidence.levels.limits == (0, 2**bits - 1)
+            theirs = np.atleast_3d(np.asarray(pi_heif.open_heif(file)))
+            assert np.abs(evidence.pixels / 2**bits - theirs / 256**theirs.itemsize).max() < 0.02
+    turned = read_evidence(folder / "arrow.heic")
+    assert (turned.pixels.shape, len(turned.notes)) == ((4032, 3024, 3), 1)
+    Path("cut.HEIC").write_bytes((folder / "arrow.heic").read_bytes()[:300_000])
+    with pytest.raises(InputError, match="cut short"):
+        read_evidence("cut.HEIC")
+
+
+def test_a_read_only_folder_of_stills_is_numbered_as_people_count():
+    folder, scene = Path("Müller's stills"), photograph("chelsea")
+    folder.mkdir()
+    views = [
+        scene[100 + n : 140 + n, 150:200] + RANDOM.integers(0, 3, (40, 50, 3), "u1")
+        for n in range(11)
+    ]
+    for number, view in enumerate(views, 1):
+        Image.fromarray(view).save(folder / f"Vue {number}.JPG", "PNG")
+    for name in ("notes.txt", "._Vue 1.JPG", "Vue 4.JPG"):
+        (folder / name).write_text("not a picture")
+    folder.chmod(0o555)
+    with open_footage(folder) as footage:
+        assert footage.count == 11
+        assert np.array_equal(footage.frame(9).pixels, views[9])
+    with Session.create(folder, "c.xsr", frames="2,0-4", crop="10,10,20,20", model="none") as case:
+        evidence = case.history.opened.evidence
+    assert [frame.origin[1] for frame in evidence.frames] == [10, 12, 11, 8]
+    assert [(out.number, "Vue 4.JPG" in out.reason) for out in evidence.left_out] == [(3, True)]
+    digests = [
+        hashlib.sha256((folder / f"Vue {n}.JPG").read_bytes()).hexdigest() for n in (3, 1, 2, 5)
+    ]
+    assert [frame.file_sha256 for frame in evidence.frames] == digests
+    assert "ller" not in evidence.model_dump_json()
+    folder.chmod(0o755)
+
+
+def test_an_empty_folder_and_too_many_pixels_are_refused(monkeypatch):
+    Path("empty").mkdir()
+    with pytest.raises(InputError, match="no pictures"):
+        read_evidence("empty")
+    tifffile.imwrite("pages.tif", np.zeros((5, 6, 7), np.uint8), photometric="minisblack")
+    monkeypatch.setattr("explorable.footage.following.MAX_STACK_PIXELS", 200)
+    with pytest.raises(InputError, match="limit"):
+        read_stack("pages.tif", frames="0-4")

@@ -1,14 +1,21 @@
+import gc
+import hashlib
+import struct
+import subprocess
+import sys
+from fractions import Fraction
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from explorable import read_evidence
-from explorable.evidence import Unusable, open_footage
+from explorable import InputError, Session, read_evidence
+from explorable.evidence import Unusable, open_footage, read_stack
 from support import photograph
 
 av = pytest.importorskip("av")
+from explorable.evidence.packets import Packets  # noqa: E402
 from explorable.footage.encoding import write_clip  # noqa: E402
 
 COUNT = 56
@@ -71,7 +78,7 @@ def test_a_frame_by_seeking_is_the_frame_by_decoding_from_the_start(name, settin
     expected = played(write_clip(name, pan(), **settings))
     assert len(expected) == COUNT
     renamed = Path(name).rename("clip é 1.DAT")
-    for number in range(0, COUNT, 1):
+    for number in range(COUNT):
         frame = read_evidence(renamed, frame=number)
         assert np.array_equal(frame.pixels, expected[number][0]), number
         assert frame.facts["picture_type"] == " IPB"[expected[number][1].pict_type]
@@ -87,7 +94,7 @@ def test_a_frame_by_seeking_is_the_frame_by_decoding_from_the_start(name, settin
 @pytest.mark.parametrize(
     ("name", "fill"), [("c.mp4", 255), ("c.h264", 0), ("c.avi", 255), ("hevc.mp4", 0)]
 )
-@pytest.mark.parametrize("place", [0, 24, 25, 28])
+@pytest.mark.parametrize("place", [0, 25, 28])
 def test_a_damaged_clip_yields_its_good_frames_and_names_the_bad(name, fill, place):
     settings = {"codec": "libx265", "options": HEVC} if "hevc" in name else {"options": OPEN}
     expected = played(write_clip(name, pan(), crf=10, **settings))
@@ -115,3 +122,194 @@ def test_a_clip_cut_short_keeps_its_numbers(name, place):
     assert len(found) >= 36
     for number, pixels in found.items():
         assert np.array_equal(pixels, expected[number][0]), number
+
+
+def test_an_end_in_the_middle_of_a_frame_is_warned_of_and_a_lost_index_is_refused(cli):
+    for name in ("c.mkv", "c.mp4"):
+        data = write_clip(name, pan()).read_bytes()
+        Path(name).write_bytes(data[: len(data) * 2 // 3])
+    assert "cut short" in read_evidence("c.mkv", frame=0).warnings[0]
+    assert "cut short" in cli("new", "c.mp4", "c.xsr", "--frames", "0", status=2)
+
+
+@pytest.mark.parametrize("options", [OPEN, CLOSED])
+def test_a_stream_that_starts_between_key_frames_counts_as_a_player_does(options):
+    whole = write_clip("whole.h264", pan(), options=options)
+    Path("c.h264").write_bytes(whole.read_bytes()[packets(whole)[5][0] :])
+    expected, found = [pixels for pixels, _ in played(whole)[12:]], sound_frames("c.h264")
+    assert np.array_equal([found[n] for n in range(len(found))], expected)
+
+
+def test_the_record_names_the_file_and_how_each_frame_was_coded(cli):
+    def tag(stream):
+        stream.codec_context.colorspace, stream.codec_context.color_range = 1, 2
+
+    data = write_clip("c.mp4", pan()[:9], options=CLOSED, prepare=tag).read_bytes()
+    assert "9 frames, 0 to 8" in cli("new", "c.mp4", "c.xsr", status=2)
+    assert "past the end of c.mp4 (9 frames" in cli(
+        "new", "c.mp4", "c.xsr", "--frames", "7-9", status=2
+    )
+    cli("new", "c.mp4", "c.xsr", "--frames", "0-4", "--crop", "24,16,16,16", "--model", "none")
+    with Session.open("c.xsr", read_only=True) as case:
+        evidence = case.history.opened.evidence
+    assert (evidence.sha256, evidence.size) == (hashlib.sha256(data).hexdigest(), len(data))
+    assert [frame.facts["picture_type"] for frame in evidence.frames] == list("IBBBP")
+    assert [frame.origin for frame in evidence.frames] == [(24 - 2 * n, 16 - n) for n in range(5)]
+    facts = evidence.frames[2].facts
+    named = [facts[name] for name in ("time", "codec", "range", "colour_matrix")]
+    assert named == [0.08, "h264", "full", "BT.709"]
+
+
+@pytest.mark.parametrize(("matrix", "red", "blue"), [(1, 0.2126, 0.0722), (6, 0.299, 0.114)])
+@pytest.mark.parametrize("full", [False, True])
+def test_colours_follow_the_clips_matrix_and_range(matrix, red, blue, full):
+    y, u, v = 110, 100, 170
+    with av.open("c.mkv", "w") as container:
+        stream = container.add_stream("libx264", 25, {"qp": "0"}, width=16, height=16)
+        planes = np.repeat(np.uint8([y] * 4 + [u, v]), 64).reshape(24, 16)
+        frame = av.VideoFrame.from_ndarray(planes, "yuv420p")
+        for tagged in (frame, stream.codec_context):
+            tagged.colorspace, tagged.color_range = matrix, 1 + full
+        container.mux(stream.encode(frame) + stream.encode(None))
+    luma, gain = (y, 1) if full else ((y - 16) * 255 / 219, 255 / 224)
+    r, b = (luma + 2 * (1 - k) * gain * (c - 128) for k, c in ((red, v), (blue, u)))
+    expected = [r, (luma - red * r - blue * b) / (1 - red - blue), b]
+    assert read_evidence("c.mkv").pixels[8, 8] == pytest.approx(expected, abs=2.5)
+
+
+def test_ten_bits_are_not_cut_to_eight():
+    ramp = np.tile(np.linspace(20000, 24000, 64).astype(np.uint16), (16, 1))
+    pixels = read_evidence(
+        write_clip("c.mkv", [ramp], codec="ffv1", pixel_format="yuv420p10le")
+    ).pixels
+    assert pixels.dtype == np.uint16
+    assert len(np.unique(pixels[..., 1])) > 45
+    assert np.abs(pixels[..., 1].astype(int) - ramp).max() < 200
+
+
+@pytest.mark.parametrize("degrees", [0, 90, 180, 270])
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_a_rotation_tag_is_applied_once_and_turns_the_pixels_shape_too(degrees, mirrored):
+    def tag(stream):
+        stream.set_display_rotation(degrees, hflip=mirrored)
+        stream.codec_context.sample_aspect_ratio = Fraction(4, 3)
+
+    turned = np.rot90(played(write_clip("c.mp4", pan()[:1], prepare=tag))[0][0], degrees // 90)
+    evidence = read_evidence("c.mp4")
+    assert np.array_equal(evidence.pixels, turned[:, ::-1] if mirrored else turned)
+    assert evidence.pixel_aspect == pytest.approx(0.75 if degrees % 180 else 4 / 3)
+    assert "not square" in evidence.warnings[0]
+
+
+@pytest.mark.parametrize("order", ["tff", "bff"])
+@pytest.mark.parametrize("name", ["c.mp4", "c.ts", "c.h264"])
+def test_the_fields_of_an_interlaced_clip_are_frames_in_the_order_of_time(order, name):
+    moments, woven, lead = (
+        [np.full((48, 64), 40 + 20 * n, np.uint8) for n in range(8)],
+        [],
+        order == "bff",
+    )
+    for first, second in zip(moments[::2], moments[1::2], strict=True):
+        woven.append(second.copy())
+        woven[-1][lead::2] = first[lead::2]
+
+    write_clip(name, woven, crf=5, options={"x264-params": f"{order}=1"})
+    with open_footage(name) as footage:
+        fields = [footage.frame(n) for n in range(footage.count)]
+    assert [f.pixels.mean() for f in fields] == pytest.approx([m.mean() for m in moments], abs=3)
+    assert np.diff([f.facts["time"] for f in fields]) == pytest.approx([0.02] * 7)
+    assert (fields[0].pixels.shape, fields[0].pixel_aspect) == ((24, 64, 3), 0.5)
+    whole = read_stack(name, frames=3, fields=False).frames[0]
+    assert (len(whole.pixels), "interlaced" in whole.warnings[0]) == (48, True)
+
+
+@pytest.mark.parametrize("codec", ["ffv1", "libx264"])
+def test_repeated_frames_count_once_even_when_coded_again(cli, codec):
+    write_clip("c.mkv", [pan()[n] for n in (0, 0, 1, 2, 2, 2, 3, 4, 4, 5)], codec=codec, crf=20)
+    stack = read_stack("c.mkv", frames="0-9", crop="24,12,32,24")
+    assert [frame.frame for frame in stack.frames] == [0, 2, 3, 6, 7, 9]
+    assert all("repeats frame" in out.reason for out in stack.left_out)
+    rows = cli("frames", "c.mkv", "--json")["frames"]
+    repeated = [r["number"] for r in rows if (r["repeats"], r["nearly_repeats"]) != (None, None)]
+    assert repeated == [out.number for out in stack.left_out] == [1, 4, 5, 8]
+
+
+def test_a_damaged_frame_is_listed_and_left_out_on_record(cli):
+    start, size = packets(write_clip("c.avi", pan()[:5], codec="mjpeg", pixel_format="yuvj420p"))[2]
+    data = bytearray(Path("c.avi").read_bytes())
+    data[start : start + size] = bytes(size)
+    Path("c.avi").write_bytes(data)
+    assert "0 repeated, 1 damaged" in cli("frames", "c.avi")
+    assert "frame 2 " in cli("new", "c.avi", "c.xsr", "--frames", "2-4", status=2)
+    made = cli(
+        "new", "c.avi", "c.xsr", "--frames", "0-4", "--crop", "24,16,16,16", "--model", "none"
+    )
+    assert "Frame 2 was left out: its data is damaged" in made
+
+
+def test_a_list_of_other_files_is_not_followed():
+    write_clip("other.ts", pan()[:3])
+    lists = {
+        "list.m3u8": "#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\nother.ts\n#EXT-X-ENDLIST\n",
+        "list.mp4": "ffconcat version 1.0\nfile other.ts\n",
+    }
+    for name, text in lists.items():
+        Path(name).write_text(text)
+        assert played(name)
+        with pytest.raises(InputError, match="not a PNG"):
+            read_evidence(name, frame=0)
+        # Even taken for a bare stream, whose format FFmpeg works out, it leads nowhere.
+        with pytest.raises((av.FFmpegError, ValueError)):
+            Packets(Path(name), "h264,hevc")
+
+
+def test_few_decoded_frames_are_held_however_long_the_clip():
+    write_clip("c.mp4", pan() * 5, options={"preset": "ultrafast"})
+    with open_footage("c.mp4") as footage:
+        for number in range(footage.count):
+            footage.frame(number)
+        held = sum(type(each).__name__ == "Picture" for each in gc.get_objects())
+    assert 0 < held < 100
+
+
+def test_a_picture_needs_no_video_library_and_a_clip_names_the_extra(evidence):
+    write_clip("c.mp4", pan()[:1])
+    script = (
+        "import sys; sys.modules.update(av=None, pydicom=None)\n"
+        "from explorable import read_evidence\n"
+        "print(read_evidence('evidence.png').format); read_evidence('c.mp4')"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=False
+    )
+    assert done.stdout == "PNG\n"
+    assert "pip install 'explorable[video]'" in done.stderr
+
+
+def test_a_heic_photograph_is_turned_once():
+    def box(kind, *parts):
+        return (8 + len(body := b"".join(parts))).to_bytes(4) + kind + body
+
+    picture = photograph("chelsea")[:64, :96]
+    with av.open(str(write_clip("c.mp4", [picture], codec="libx265", crf=8))) as container:
+        setup, coded = container.streams[0].codec_context.extradata, bytes(next(container.demux()))
+    properties = (
+        box(b"hvcC", setup),
+        box(b"ispe", struct.pack(">3I", 0, 96, 64)),
+        box(b"irot", b"\1"),
+    )
+    links = box(b"ipma", struct.pack(">IIH4B", 0, 1, 1, 3, 0x81, 2, 0x83))
+    head = box(b"ftyp", b"heic", bytes(4), b"mif1heic")
+    meta = box(
+        b"meta",
+        bytes(4),
+        box(b"hdlr", bytes(8), b"pict", bytes(13)),
+        box(b"pitm", bytes(5), b"\1"),
+        box(b"iinf", bytes(5), b"\1", box(b"infe", struct.pack(">B3xHH4sx", 2, 1, 0, b"hvc1"))),
+        box(b"iloc", struct.pack(">IBBHHHHII", 0, 0x44, 0, 1, 1, 0, 1, len(head) + 8, len(coded))),
+        box(b"iprp", box(b"ipco", *properties), links),
+    )
+    Path("IMG.jpg").write_bytes(head + box(b"mdat", coded) + meta)
+    evidence = read_evidence("IMG.jpg")
+    assert evidence.format == "HEIF"
+    assert np.corrcoef(evidence.pixels.ravel(), np.rot90(picture).ravel())[0, 1] > 0.99

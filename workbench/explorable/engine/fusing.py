@@ -72,13 +72,14 @@ class Fusing:
             return
         canvas, fusion, level = self._canvas, self._fusion, self._ground.grey_level
         blurred = canvas.blurred(fft.rfft2(canvas.padded(image.cpu().numpy())))
+        # A pixel on the rim saw some of what lies outside the variant.
+        top, left, bottom, right = tile & self._ground.box.grown(-1, self._ground.box)
         for (place, recorded), view, weights, noise in zip(
             self._recorded.items(), self._views, fusion.weights, fusion.noise, strict=True
         ):
             x, y = view.points.reshape(2, *view.inside.shape)
-            used = (x >= tile.left) & (x < tile.right) & (y >= tile.top) & (y < tile.bottom)
+            used = (x >= left) & (x < right) & (y >= top) & (y < bottom)
             errors = view.read(blurred) / view.gain - self._colours(recorded.values)
-            used &= view.inside
             self._tally.add(place, errors[:, used] / level, weights[used], noise / level)
 
     def report(self, outcome: Outcome) -> None:

@@ -32,7 +32,7 @@ class Tally:
         return {f"misfit to frame {number}": misfit for number, misfit in self._misfits.items()}
 
     def remarks(self, tolerance: int) -> list[str]:
-        if not (misfits := self._misfits):
+        if not (misfits := self._misfits) or not self._pixels[0]:
             return []
         first, worst = self._numbers[0], max(misfits, key=misfits.__getitem__)
         remarks = [
