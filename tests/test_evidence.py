@@ -134,7 +134,7 @@ def test_heic_samples_keep_their_depth(data):
             evidence = read_evidence(file := folder / f"{kind}_{bits}__29x100.heif")
             assert evidence.pixels.shape == (100, 29, len(kind))
             assert evidence.levels.limits == (0, 2**bits - 1)
-            theirs = np.atleast_3d(np.asarray(pi_heif.open_heif(file)))
+            theirs = np.atleast_3d(np.array(pi_heif.open_heif(file)))
             assert np.abs(evidence.pixels / 2**bits - theirs / 256**theirs.itemsize).max() < 0.02
     turned = read_evidence(folder / "arrow.heic")
     assert (turned.pixels.shape, len(turned.notes)) == ((4032, 3024, 3), 1)

@@ -9,7 +9,7 @@ import torch
 from explorable.engine.draft import Draft
 from explorable.engine.edit import Edit
 from explorable.engine.first import first_variant
-from explorable.engine.generators import Classical, Generator, Learned
+from explorable.engine.generators import Classical, Generator, Learned, has_bfloat16
 from explorable.engine.ground import Ground, find_device
 from explorable.engine.outcome import Outcome, Preview, Progress, relay
 from explorable.software import SOFTWARE
@@ -36,6 +36,7 @@ class Engine:
     def software(self) -> dict[str, str]:
         """What, besides the record, decides the last bit of a result."""
         cpu = f"cpu, {torch.backends.cpu.get_cpu_capability()}, {torch.get_num_threads()} threads"
+        cpu += ", bfloat16" * has_bfloat16()
         return SOFTWARE | {
             "torch": torch.__version__,
             "device": cpu if self._device.type == "cpu" else str(self._device),
@@ -75,10 +76,10 @@ class Engine:
         )
 
     def _generator(self, frame: int, model: ModelRecord, blobs: Blobs) -> Generator:
-        key = (frame, model.weights)
+        key, ground = (frame, model.weights), self.ground(frame)
         if key not in self._generators:
             if model.weights is None:
-                self._generators[key] = Classical(self.ground(frame))
+                self._generators[key] = Classical(ground, ground.tolerance)
             else:
                 digest = bytes.fromhex(model.weights)
                 data = blobs.get(digest) or self._store.blob(digest)
@@ -88,7 +89,10 @@ class Engine:
                     raise InputError(
                         f"the model {model.name} is not a weight file made by explorable train"
                     ) from error
-                self._generators[key] = Learned(self.ground(frame), network.to(self._device))
+                coarse = has_bfloat16() and ground.evidence.dtype.itemsize == 1
+                self._generators[key] = Learned(
+                    ground, network.to(self._device), ground.tolerance, bfloat16=coarse
+                )
         return self._generators[key]
 
 

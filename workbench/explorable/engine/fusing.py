@@ -11,7 +11,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from explorable.camera import Camera, operator_for
-from explorable.engine.generators import CONTEXT, Generator, enlarge
+from explorable.camera.enlarging import enlarge
+from explorable.engine.generators import CONTEXT, Generator
 from explorable.engine.ground import Ground
 from explorable.engine.outcome import Outcome
 from explorable.footage import warps

@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from explorable.camera import Camera, operator_for
+from explorable.camera.enlarging import enlarge
 from explorable_audit.box import Box
 from explorable_audit.camera import CameraRecord
 from explorable_models.grain import grain
@@ -22,6 +23,7 @@ Render = Callable[[Tensor, Tensor], Tensor]
 
 CONTEXT = 16
 """Evidence pixels read around a place. A network sees further, but what lies there barely counts."""
+_LARGE = 128**2
 
 
 class Source(Protocol):
@@ -46,12 +48,9 @@ class Generator(Protocol):
         """The part of the generator that an edit in ``box`` runs at every step."""
 
 
-def enlarge(evidence: Tensor, camera: CameraRecord) -> Tensor:
-    """A bicubic enlargement with the camera's blur undone, short of amplifying rounding noise."""
-    operator = operator_for(camera, (evidence.shape[2], evidence.shape[3]))
-    image = F.interpolate(evidence, scale_factor=camera.scale, mode="bicubic")
-    lacking = (evidence - operator.forward(image))[0]
-    return image.add_(operator.adjoint(operator.gram.damped(lacking, 1e-3 / camera.scale**2)))
+def has_bfloat16() -> bool:
+    """Whether this processor computes in bfloat16 itself. Elsewhere it is slower than float32."""
+    return bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())
 
 
 class Classical:
@@ -59,12 +58,12 @@ class Classical:
 
     learned, halo = False, 0
 
-    def __init__(self, source: Source) -> None:
-        self._source = source
+    def __init__(self, source: Source, tolerance: float = 0) -> None:
+        self._source, self._tolerance = source, tolerance
 
     def first(self, box: Box, observed: Tensor | None = None) -> Tensor:
         observed = self._source.observed(box) if observed is None else observed
-        return enlarge(observed, self._source.camera)
+        return enlarge(observed, self._source.camera, self._tolerance)
 
     def at(self, box: Box) -> Render:
         channels = self._source.observed(box).shape[1]
@@ -72,12 +71,23 @@ class Classical:
 
 
 class Learned:
-    """A network, adapted to the session's camera and scale. Its trunk runs once for a place."""
+    """A network, adapted to the session's camera and scale. Its trunk runs once for a place.
+
+    Parameters
+    ----------
+    tolerance
+        The session's, in the working range.
+    bfloat16
+        Whether large images may run in it: twice as fast, and within a tenth of an 8-bit level.
+    """
 
     learned = True
 
-    def __init__(self, source: Source, network: Network) -> None:
+    def __init__(
+        self, source: Source, network: Network, tolerance: float = 0, *, bfloat16: bool = False
+    ) -> None:
         self._source, self._network, self.halo = source, network, network.halo
+        self._tolerance, self._bfloat16 = tolerance, bfloat16
         self._native = Camera.bicubic(network.descriptor.scale)
         self.at = lru_cache(maxsize=4)(self._prepare)
 
@@ -87,7 +97,8 @@ class Learned:
         guide = self._guide(observed)
         operator = operator_for(self._native, box.shape)
         if network.descriptor.anchored:
-            image = network.faithful(guide)
+            with torch.autocast("cpu", enabled=self._bfloat16 and box.area >= _LARGE):
+                image = network.faithful(guide).float()
         else:
             image, features, rest = network.split(guide, _grain(box, guide))
             image += operator.null(network.at_rest(features) - rest)
@@ -113,7 +124,9 @@ class Learned:
         bicubic = Camera.bicubic(camera.scale)
         if camera.axis_taps != bicubic.axis_taps or camera.offset != bicubic.offset:
             shape = (observed.shape[2], observed.shape[3])
-            observed = operator_for(bicubic, shape).forward(enlarge(observed, camera))
+            observed = operator_for(bicubic, shape).forward(
+                enlarge(observed, camera, self._tolerance)
+            )
         return observed.expand(-1, 3, -1, -1)
 
 
