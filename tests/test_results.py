@@ -8,9 +8,10 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from explorable import InputError, Session, replay, session, tools, verify, write_report
+from explorable import InputError, Session, committing, replay, tools, verify, write_report
 from explorable.samples import PLATE_BOX, SCALE, TEXT_REGION, plate_evidence, write_ct_series
 from explorable.verdicts import Lesion, Text
 from support import photograph, rewrite, save
@@ -110,7 +111,7 @@ def test_each_slice_keeps_its_own_variants(cli):
 
 
 def test_a_full_session_refuses_edits_and_still_exports(case, monkeypatch):
-    monkeypatch.setattr(session, "MAX_STEPS", 2)
+    monkeypatch.setattr(committing, "MAX_STEPS", 2)
     with pytest.raises(InputError, match="limit for further edits"):
         case.apply(tools.Smooth())
     assert case.export("out.png").exists()
@@ -130,3 +131,12 @@ def test_ctrl_c_leaves_a_valid_session():
     assert verify("c.xsr").ok
     with Session.open("c.xsr") as case:
         assert len(case.variants) == 1
+
+
+def test_an_undeclared_camera_gives_way_when_the_first_variant_fails(monkeypatch):
+    monkeypatch.setattr("explorable.camera.fitting.Probe.fits", lambda *_: True)
+    save("hard.png", np.random.default_rng(0).integers(0, 2, (12, 12, 1), "u1") * 255)
+    with Session.create("hard.png", "c.xsr", model="none") as case:
+        assert case.variant().consistency.holds
+        assert case.history.opened.camera.name == "box"
+        assert "too sharp for bicubic" in case.history.opened.camera.basis

@@ -111,6 +111,13 @@ class Writer(Store):
         self._container = container.Container(self._real)
         self._pending, self._pending_bytes, self.unfolded = {}, 0, 0
 
+    def abandon(self) -> None:
+        """Leave nothing of a new session that was never handed out."""
+        on_disk = self._container
+        self.close()
+        if on_disk:
+            self._real.unlink()
+
     def close(self) -> None:
         if self.closed:
             return

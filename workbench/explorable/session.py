@@ -1,10 +1,9 @@
 """The session: the only writer. Validate, solve, project, check independently, commit."""
 
 import getpass
-from collections.abc import Callable, Iterator, Sequence
 from collections.abc import Generator as Steps
-from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Sequence
+from contextlib import ExitStack, closing, suppress
 from datetime import UTC, datetime
 from functools import cached_property
 from math import prod
@@ -14,9 +13,10 @@ from typing import TYPE_CHECKING, Literal, Self
 import numpy as np
 
 from explorable import exports
-from explorable.camera.choosing import choose_camera
+from explorable.camera.choosing import choose_camera, is_free
 from explorable.camera.kernels import Camera
-from explorable.engine.outcome import OnProgress, Outcome, Preview, Progress, finish, relay
+from explorable.committing import Step, attempt, commit
+from explorable.engine.outcome import OnProgress, Preview, Progress, finish
 from explorable.evidence import read_stack
 from explorable.evidence.stack import Frames, Stack
 from explorable.models import default_model, model_record
@@ -29,17 +29,13 @@ from explorable_audit.files import StrPath, require_new
 from explorable_audit.history import History, Result, Variant
 from explorable_audit.inspection import checker_for
 from explorable_audit.records import (
-    Made,
-    ModelRecord,
     Request,
     Showing,
     Tested,
     Tried,
-    VariantRecord,
 )
 from explorable_audit.store import Store
 from explorable_audit.verification import Verification, verify_store
-from explorable_audit.wording import visible
 from explorable_audit.writer import Writer
 
 if TYPE_CHECKING:
@@ -47,21 +43,8 @@ if TYPE_CHECKING:
     from explorable.tools import Tool
     from explorable.verdicts import Question
 
-MAX_STEPS = 50_000
 Reference = str | Variant | None
 """A variant, its id or its name. None is the current variant."""
-
-
-@dataclass(frozen=True)
-class _Step:
-    """What is known of a step before it is worked out."""
-
-    request: Request
-    model: ModelRecord
-    frame: int
-    parent: Variant | None = None
-    seed: int = 0
-    showing: Showing | None = None
 
 
 class Session:
@@ -121,26 +104,33 @@ class Session:
         source = read_stack(evidence, frames=frames, crop=crop, series=series, fields=fields)
         _require_room(source, kernel.scale if isinstance(kernel, Camera) else scale)
         others = source.frames[1:] if source.axis == "slices" else ()
-        camera = choose_camera(kernel, scale, source.frames[0], tolerance=tolerance, others=others)
-        blobs: Blobs = {}
-        opened = records.Opened(
-            case_id=case_id,
-            examiner=examiner or getpass.getuser(),
-            question=question,
-            evidence=source.record(blobs),
-            camera=camera,
-            tolerance=tolerance,
-        )
-        writer = Writer(path, opened.examiner, new=True)
-        try:
-            session = cls(writer, device)
-            session._append(opened, blobs)
-            session.restart(model, progress=progress)
-            writer.fold()
-        except BaseException:
-            writer.close()
-            raise
-        return session
+        blobs, failed = Blobs(), list[str]()
+        described, who = source.record(blobs), examiner or getpass.getuser()
+        while True:
+            camera = choose_camera(
+                kernel, scale, source.frames[0], tolerance=tolerance, others=others, failed=failed
+            )
+            opened = records.Opened(
+                case_id=case_id,
+                examiner=who,
+                question=question,
+                evidence=described,
+                camera=camera,
+                tolerance=tolerance,
+            )
+            with ExitStack() as unless_kept:
+                session = unless_kept.enter_context(cls(Writer(path, who, new=True), device))
+                session._append(opened, blobs)
+                session.restart(model, progress=progress)
+                if all(v.consistency.holds for v in session.variants) or not is_free(
+                    kernel, camera
+                ):
+                    session._writer.fold()
+                    unless_kept.pop_all()
+                    return session
+                # Nobody asked for this camera, and the next one's basis says why it was given up.
+                session._writer.abandon()
+                failed.append(camera.name)
 
     @classmethod
     def open(
@@ -245,7 +235,7 @@ class Session:
         base, request = self.variant(parent), question.request()
         # A fixed seed, so that asking again cannot give a more welcome answer.
         inquiry = Inquiry(self.store, self._engine, base, self._seed(seed or 0), question.blobs)
-        with self._attempt(request, base, question.blobs):
+        with attempt(self._writer, request, base, question.blobs):
             answer = yield from question.answer(inquiry)
             tested = Tested(
                 request=request,
@@ -273,8 +263,8 @@ class Session:
         showing: Showing | None = None,
     ) -> Steps[Progress, None, Variant]:
         work = self._engine.edit(tool, base, seed)
-        step = _Step(tool.request(), base.step.model, base.step.frame, base, seed, showing)
-        return self._commit(work, step, tool.blobs, tool.names(name))
+        step = Step(tool.request(), base.step.model, base.step.frame, base, seed, showing)
+        return commit(self._writer, self._engine.software, work, step, tool.blobs, tool.names(name))
 
     def restart(
         self, model: StrPath | None = None, *, name: str | None = None, progress: OnProgress = None
@@ -290,8 +280,15 @@ class Session:
         for done, frame in enumerate(grounds):
             number = self.history.opened.evidence.frames[frame].number
             names = [name and f"{name} {number}" if len(grounds) > 1 else name]
-            step = _Step(Request(tool="first"), record, frame)
-            work = self._commit(self._engine.first(frame, record, blobs), step, dict(blobs), names)
+            step = Step(Request(tool="first"), record, frame)
+            work = commit(
+                self._writer,
+                self._engine.software,
+                self._engine.first(frame, record, blobs),
+                step,
+                dict(blobs),
+                names,
+            )
             with closing(work):
                 for update in work:
                     if progress:
@@ -408,86 +405,6 @@ class Session:
     def _move(self, how: Literal["undo", "redo", "select"], variant: Reference) -> Variant:
         self._append(records.Moved(how=how, variant=self.variant(variant).id))
         return self.variant()
-
-    @contextmanager
-    def _attempt(
-        self,
-        request: Request,
-        parent: Variant | None,
-        inputs: Blobs,
-        showing: Showing | None = None,
-    ) -> Iterator[Callable[[Progress], None]]:
-        """Record a failure or a cancellation, with the last misfit that was reported."""
-        if len(self.history.records) >= MAX_STEPS:
-            raise InputError(
-                f"this session has {MAX_STEPS:,} records, the limit for further edits and tests; "
-                "export a variant, and import it into a new session"
-            )
-        writer, seen = self._writer, list[records.Misfit | None]([None])
-        try:
-            yield lambda update: seen.append(update.misfit)
-        except BaseException as error:
-            failed = isinstance(error, Exception)
-            tried = Tried(
-                outcome="failed" if failed else "cancelled",
-                request=request,
-                parent=parent and parent.id,
-                message=visible(str(error)) if failed else "",
-                misfit=seen[-1],
-                showing=showing,
-            )
-            if not writer.closed:
-                writer.append(tried, SOFTWARE, inputs)
-            raise
-
-    def _commit(
-        self,
-        work: Steps[Progress, None, Outcome],
-        step: _Step,
-        blobs: Blobs,
-        names: Sequence[str | None],
-    ) -> Steps[Progress, None, Variant]:
-        parent = step.parent
-        with self._attempt(
-            step.request, parent, dict(blobs) if parent else {}, step.showing
-        ) as see:
-            for name in names:
-                if name is not None:
-                    self.history.require_free(name)
-            outcome = yield from relay(work, see)
-            made = Made(
-                request=step.request,
-                seed=step.seed,
-                frame=step.frame,
-                model=step.model,
-                parent=parent and parent.id,
-                before=parent and parent.state,
-                borrowed=tuple(outcome.borrowed),
-                window=outcome.window,
-                variants=self._checked(outcome, step, blobs, names),
-                misfit=outcome.misfit,
-                figures=outcome.figures,
-                remarks=tuple(outcome.remarks),
-                showing=step.showing,
-            )
-        self._writer.append(made, self._engine.software, blobs)
-        return self.variant(made.variants[-1].id)
-
-    def _checked(
-        self, outcome: Outcome, step: _Step, blobs: Blobs, names: Sequence[str | None]
-    ) -> tuple[VariantRecord, ...]:
-        """Seal the drafts, with the independent checker's figures and not the engine's."""
-        checker, parent, made = checker_for(self.store, step.frame), step.parent, []
-        for number, (draft, name) in enumerate(zip(outcome.drafts, names, strict=True), 1):
-            state = draft.seal(blobs)
-            if parent:
-                before = self.store.array(parent.state.pixels)
-                figures = checker.after_edit(draft.pixels, before, parent.consistency)
-            else:
-                figures = checker.whole(draft.pixels)
-            id = f"v{len(self.history.variants) + number}"
-            made.append(VariantRecord(id=id, name=name, state=state, consistency=figures))
-        return tuple(made)
 
 
 def _require_room(source: Stack, scale: int) -> None:
