@@ -3,7 +3,6 @@
 import os
 import sys
 import time
-from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -16,7 +15,7 @@ from explorable_napari.panels.workbench import TABS
 
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 CONTROL = Qt.KeyboardModifier.ControlModifier
-PATIENCE = 180
+PATIENCE, NAP = 180, 0.01
 needs_display = pytest.mark.skipif(
     sys.platform == "linux" and not os.environ.get("DISPLAY"),
     reason="needs a display, such as Xvfb",
@@ -33,7 +32,7 @@ def until(condition):
     pump()
     while not condition():
         assert time.monotonic() < deadline, "the window never got there"
-        time.sleep(0.005)  # Lets the worker run, which QTest.qWait would not.
+        time.sleep(NAP)  # Lets the worker run, which QTest.qWait would not.
         pump()
 
 
@@ -165,9 +164,9 @@ class Hands:
         self.hover(*points[0])
         handle, place = self._target(*points[0])
         QTest.mousePress(handle, LEFT, PLAIN, place)
-        for start, end in pairwise(points):
-            self.hover(*np.mean([start, end], 0))
-            self.hover(*end)
+        # napari starts a shape at the first move, and sizes it from the second.
+        for point in (np.mean(points[:2], 0), *points[1:]):
+            self.hover(*point)
         QTest.mouseRelease(handle, LEFT, PLAIN, self._target(*points[-1])[1])
         if wait:
             self.settle()

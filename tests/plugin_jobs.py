@@ -1,13 +1,17 @@
 """The three tutorials, done with mouse and keys. Each yields a name where its page has a picture."""
 
-from pathlib import Path
-
-import pydicom
 from qtpy.QtCore import Qt
 
 from explorable import Session, keygen, tools
-from explorable.demo import RIVALS, SCALE, TEXT_REGION, TRUE_TEXT, plate_evidence
-from explorable_napari import samples
+from explorable.samples import (
+    CLIP_BOX,
+    FRAMES,
+    RIVALS,
+    SCALE,
+    TEXT_REGION,
+    TRUE_TEXT,
+    plate_evidence,
+)
 from plugin_hands import CONTROL
 from support import save
 
@@ -20,9 +24,9 @@ def read_a_plate(hands):
     yield "start"
     hands.click(bench.case.welcome.clip)
     start = bench.case.starting
-    hands.type(start.form["frames"], f"0-{samples.FRAMES - 1}")
+    hands.type(start.form["frames"], f"0-{FRAMES - 1}")
     hands.click(start.crop.draw)
-    x, y, width, height = samples.PLATE_BOX
+    x, y, width, height = CLIP_BOX
     hands.drag((x - 10, y - 10), (x + width + 10, y + height + 10))
     hands.type(start.form["case"], "2027-014")
     hands.type(start.form["examiner"], "A. Examiner")
@@ -102,14 +106,14 @@ def explore_a_ct_finding(hands):
 
 def receive_a_session():
     """What the other side sends: received.xsr, signed, with its evidence and their public key."""
-    keygen("examiner")
+    keygen("sender")
     evidence = save("plate.png", plate_evidence())
     details = {"case_id": "2027-015", "examiner": "A. Examiner", "scale": SCALE}
     with Session.create(evidence, "received.xsr", **details) as case:
         for text in (RIVALS[0], TRUE_TEXT):
             case.apply(tools.Imprint(region=TEXT_REGION, text=text), parent="v1")
         case.note("The smaller misfit of the two.", "v3")
-        case.sign("examiner")
+        case.sign("sender")
 
 
 def review_a_session(hands):
@@ -124,24 +128,11 @@ def review_a_session(hands):
     hands.click(bar, bar.tabRect(0).center())
     hands.variant("v3")
     hands.click(history.tasks["verify"])
-    hands.type(bench.tasks.form["keys"], "examiner.pub", enter=False)
+    hands.type(bench.tasks.form["keys"], "sender.pub", enter=False)
     hands.type(bench.tasks.form["files"], "plate.png", enter=False)
     hands.click(bench.tasks.run)
     yield "verify"
     hands.click(history.tasks["report"])
+    hands.type(bench.tasks.form["keys"], "sender.pub", enter=False)
     hands.click(bench.tasks.run)
     yield "report"
-
-
-def write_series(name):
-    """Three different 24x24 parts of pydicom's CT slice, as a series."""
-    folder = Path(name)
-    folder.mkdir()
-    for number in range(3):
-        slice_ = pydicom.dcmread(samples.ct())
-        part = slice_.pixel_array[24 * number : 24 * number + 24, 50:74]
-        slice_.PixelData, slice_.Rows, slice_.Columns = part.tobytes(), 24, 24
-        slice_.ImagePositionPatient[2] += 5 * number
-        slice_.SOPInstanceUID += f".{number}"
-        slice_.save_as(folder / f"IM{number}")
-    return folder

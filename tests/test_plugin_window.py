@@ -12,6 +12,7 @@ from qtpy.QtWidgets import QApplication
 
 import plugin_jobs
 from explorable import Session, tools, verify
+from explorable.samples import TRUE_TEXT, write_ct_series
 from explorable.verdicts.patterns.pattern import bare
 from explorable_napari import recent, samples
 from explorable_napari.marks import Mark
@@ -67,7 +68,7 @@ def test_read_a_plate_from_a_clip(hands):
         assert hands.bench.message.tone != "bad" or not hands.said
     blind, named = hands.session.results
     assert (blind.blind, named.blind) == (True, False)
-    assert bare(blind.finding.ranking[0].text) == bare(samples.PLATE)
+    assert bare(blind.finding.ranking[0].text) == bare(TRUE_TEXT)
     assert [rival.verdict for rival in named.finding.candidates] == ["excluded"]
     assert {variant.step.parent for variant in named.variants.values()} == {"v1"}
     assert len(hands.session.history.opened.evidence.frames) > 1
@@ -120,6 +121,7 @@ def test_panel_cli_and_python_leave_equal_records(hands, evidence, cli):
     hands.open(evidence)
     start, explore = hands.bench.case.starting, hands.bench.explore
     hands.type(start.form["session_file"], "panel.xsr")
+    hands.type(start.form["examiner"], "")
     hands.click(start.start)
     hands.tab("Explore")
     hands.type(explore.marker.place, "10,8,12.125,9")
@@ -146,7 +148,8 @@ def test_panel_cli_and_python_leave_equal_records(hands, evidence, cli):
             [record.event for record in each.history.records]
             for each in (hands.session, command, python)
         )
-    assert others == [panel, panel]
+    for other in others:
+        assert [event.model_dump() for event in other] == [event.model_dump() for event in panel]
     assert len(panel) == 7
 
 
@@ -200,12 +203,12 @@ def test_knobs_preview_unrecorded_and_the_style_map_is_painted(hands, explore):
     hands.pick(explore.chooser, "Structure")
     hands.click(explore.form["direction"].slider.native, QPoint(20, 10))
     preview = hands.viewer.layers["preview"]
-    assert preview.visible
+    assert hands.desk.stage.canvas.top[0] == "preview"
     assert not np.array_equal(preview.data, hands.session.pixels())
     assert len(hands.session.history.records) == 2
     hands.pick(explore.chooser, "Style")
     hands.click(explore.marker.buttons["brush"])
-    hands.desk.drawing.set_brush(60)
+    hands.desk.drawing.paint.set_brush(60)
     hands.drag((12, 8), (20, 8))
     hands.drag((12, 18), (20, 18))
     hands.key(Key.Key_Z, CONTROL)
@@ -299,15 +302,18 @@ def test_a_dropped_session_that_was_cut_short_is_recovered(hands, case):
 
 
 def test_a_series_is_read_through_napari_and_each_slice_has_its_variants(hands):
-    hands.viewer.open(plugin_jobs.write_series("series"), plugin="explorable")
+    hands.viewer.open(write_ct_series(Path("series")), plugin="explorable")
     hands.settle()
     start, explore = hands.bench.case.starting, hands.bench.explore
+    hands.type(start.crop, "40,20,24,24")
     hands.click(start.first)
     hands.click(hands.window.status.on)
     hands.click(start.last)
     hands.pick(start.form["model"].native, "none")
     hands.pick(start.form["camera"].native, "defocus")
     hands.type(start.form["camera_values"], "1.5")
+    hands.click(start.assess)
+    assert "defocus" in start.assessment.words
     hands.click(start.start)
     opened = hands.session.history.opened
     assert [frame.number for frame in opened.evidence.frames] == [1, 2]
@@ -317,7 +323,7 @@ def test_a_series_is_read_through_napari_and_each_slice_has_its_variants(hands):
     assert (list(hands.history.items), len(hands.session.history.records)) == (["v2"], records)
     hands.tab("Explore")
     hands.pick(explore.chooser, "Variance")
-    hands.desk.drawing.set_mark(Mark.box(4, 4, 8, 8))
+    hands.desk.drawing.set_mark(Mark.box(44, 24, 8, 8))
     hands.click(explore.apply)
     assert hands.session.variant().step.parent == "v2"
     assert np.array_equal(hands.viewer.layers["evidence"].data, hands.session.evidence()[..., 0])
@@ -331,3 +337,6 @@ def test_the_window_fits_a_small_screen(hands, explore):
     needed = hands.window.main.minimumSizeHint()
     assert needed.width() <= 1366
     assert needed.height() <= 680
+    for _ in range(2):
+        hands.click(hands.window.view.layers)
+        assert hands.window.main.height() <= 768

@@ -10,7 +10,7 @@ from napari.layers import Layer
 from explorable.display import windowed
 from explorable_audit.evidence import Display
 from explorable_napari.sheets import Comparison, Sheet
-from explorable_napari.slots import Slot, in_mm, units_of
+from explorable_napari.slots import Slot, units_of
 
 EVIDENCE, HYPOTHESIS, PREVIEW, MAP = "evidence", "hypothesis", "preview", "map"
 AMBER = "#ffb000"
@@ -50,11 +50,10 @@ class Canvas:
         self._leave_grid()
         self._window = None
         for slot in (*self._stack.values(), *self._cells):
-            # napari gives up on a scale bar, with a warning, while its layers' units differ.
-            if ground and slot.layer and in_mm(slot.layer) != bool(units_of(ground)):
-                slot.remove()
             slot.empty()
-        self._viewer.canvas.overlays.scale_bar.visible = bool(ground and units_of(ground))
+            if ground and slot.layer:
+                slot.layer.units = units_of(ground)
+        self._viewer.canvas.overlays.scale_bar.visible = bool(ground and ground.display.spacing_mm)
         self._caption()
 
     def show(self, sheets: Mapping[str, Sheet]) -> None:
@@ -68,7 +67,11 @@ class Canvas:
                 self._put(
                     slot, replace(sheets[HYPOTHESIS], pixels=sheets[HYPOTHESIS].pixels[:1, :1])
                 )
-            slot.show(name in sheets)
+            if name == PREVIEW:
+                slot.fade(name in sheets)
+                slot.show(name in sheets or bool(slot.sheet))
+            else:
+                slot.show(name in sheets)
         self._caption()
 
     def side_by_side(self, comparison: Comparison) -> None:

@@ -79,7 +79,7 @@ def write(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
     if not window or not window.desk.snapshot or kind not in (EVIDENCE, HYPOTHESIS, MAP):
         raise InputError("only the evidence, hypothesis or map of an open session can be exported")
     desk, written = window.desk, list[str]()
-    what: Any = {EVIDENCE: "evidence", HYPOTHESIS: "variant"}.get(kind, desk.view)
+    what: Any = {EVIDENCE: "evidence", HYPOTHESIS: "variant"}.get(kind, desk.stage.view)
     desk.run(
         lambda _: desk.controller.writable().export(path, desk.controller.variant, what=what),
         lambda file: written.append(str(file)),
@@ -113,11 +113,11 @@ def _stack(source: Source) -> tuple[Any, ...]:
     chunks = ((1,) * source.count, *((side,) for side in sheet.data.shape))
     data = dask.array.map_blocks(
         plane, chunks=chunks, dtype=dtype, meta=sheet.data[None, :0].astype(dtype)
-    )  # type: ignore[attr-defined, no-untyped-call]
+    )  # type: ignore[no-untyped-call]
     limits = sorted(end * display.slope + display.intercept for end in display.window)
     options |= {"name": EVIDENCE, "multiscale": False, "contrast_limits": limits}
     if source.count == 1:
         return data[0].compute(), options, "image"
-    units = options["units"] and ("pixel", *options["units"])
+    units = ("pixel", *options["units"])
     along = {"scale": (1, *options["scale"]), "translate": (0, *options["translate"])}
     return data, options | along | {"units": units}, "image"

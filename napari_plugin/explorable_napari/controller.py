@@ -1,5 +1,6 @@
 """What the panels do, without the panels. One thread uses it at a time."""
 
+import gc
 import os
 from collections.abc import Sequence
 from dataclasses import replace
@@ -92,6 +93,8 @@ class Controller:
         held, self._held = self._held, None
         if held:
             held[0].close()
+            del held
+            gc.collect()  # The engine's caches are large, and are held by a cycle.
 
     def fold(self) -> None:
         """Make the session one file, as closing does."""

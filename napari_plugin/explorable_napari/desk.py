@@ -1,35 +1,31 @@
-"""What the panels of one viewer share: the controller, its worker, the canvas and the marks."""
+"""What the panels of one viewer share: the controller, its worker, the pictures and the marks."""
 
 import gc
+import math
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, TypeVar
 
 import napari
-import numpy as np
-from numpy.typing import NDArray
 from qtpy.QtCore import QObject, Signal
 
 from explorable import InputError
-from explorable.display import shown
 from explorable.engine.outcome import Progress
-from explorable.exports import MapKind
 from explorable_audit.wording import visible
-from explorable_napari.canvas import EVIDENCE, HYPOTHESIS, MAP, MOST_COMPARED, PREVIEW, Canvas
 from explorable_napari.controller import Controller
 from explorable_napari.drawing import Drawing
 from explorable_napari.jobs import Job, Jobs, Report
-from explorable_napari.sheets import Comparison, Sheet
-from explorable_napari.snapshot import Row, Snapshot, Tone
+from explorable_napari.sheets import Sheet
+from explorable_napari.snapshot import Snapshot, Tone
 from explorable_napari.sources import Look, Source, damaged, is_session
+from explorable_napari.stage import Stage
 from explorable_napari.wording import Cancelled, sentence
 
-View = Literal["evidence", "hypothesis", "side by side"] | MapKind
 Result = TypeVar("Result")
 _PREVIEW_SECONDS = 0.2
+_COLLECTIONS_BETWEEN_FULL_ONES = 1000
 
 
 class Desk(QObject):
@@ -39,8 +35,6 @@ class Desk(QObject):
     """There is a new `snapshot` or `look`."""
     replaced = Signal()
     """Another session or other evidence has been opened, or none is open any more."""
-    viewed = Signal()
-    windowed = Signal()
     said = Signal(str, str)
     loaded = Signal()
     """The engine has been imported, so the tools' and tests' forms can be made."""
@@ -51,15 +45,15 @@ class Desk(QObject):
     def __init__(self, viewer: napari.Viewer) -> None:
         super().__init__()
         self.viewer, self.controller, self.jobs = viewer, Controller(), Jobs()
-        self.canvas, self.drawing = Canvas(viewer), Drawing(viewer)
+        self.drawing = Drawing(viewer)
+        self.stage = Stage(self)
         self.snapshot: Snapshot | None = None
         self.look: Look | None = None
-        self.view: View = "hypothesis"
         self.examiner = ""
         self._source: Source | None = None
-        self._over: dict[str, Sheet] = {}
+        self._previewable = 0.0
         self.jobs.failed.connect(self._fail)
-        self._previewed.connect(self.show_preview)
+        self._previewed.connect(self._show_preview)
 
     @property
     def idle(self) -> bool:
@@ -70,11 +64,6 @@ class Desk(QObject):
         """The evidence on the canvas."""
         return self.snapshot.evidence if self.snapshot else self.look.sheet if self.look else None
 
-    @property
-    def shown(self) -> View:
-        """The view, but for a frame of a clip that has no variants to show."""
-        return "evidence" if self.snapshot and _off_reference(self.snapshot) else self.view
-
     def say(self, words: str, tone: Tone = "plain") -> None:
         self.said.emit(visible(words), tone)
 
@@ -82,8 +71,9 @@ class Desk(QObject):
         def work(_: Report) -> None:
             for module in ("explorable.engine.core", "explorable.verdicts"):
                 import_module(module)
-            # A full collection of torch's and napari's objects stops every thread for 0.25 s.
+            # A full collection stops every thread, for 0.25 s with torch's and napari's objects.
             gc.freeze()
+            gc.set_threshold(*gc.get_threshold()[:2], _COLLECTIONS_BETWEEN_FULL_ONES)
 
         self.jobs.start(Job(work, lambda _: self.loaded.emit()))
 
@@ -103,7 +93,12 @@ class Desk(QObject):
                 result = work(self._with_previews(report))
             except (Exception, Cancelled) as caught:
                 error = caught
-            return result, error, self.controller.snapshot()
+            try:
+                return result, error, self.controller.snapshot()
+            except Exception as caught:
+                # Nothing may be done to a session that cannot be shown.
+                self.controller.close()
+                return None, caught, None
 
         def done(outcome: tuple[Any, BaseException | None, Snapshot | None]) -> None:
             result, error, snapshot = outcome
@@ -169,28 +164,29 @@ class Desk(QObject):
         self.controller.close()
 
     def select(self, id: str) -> None:
-        self.run(lambda _: self.controller.select(id), self.show_variant, key="select")
+        self.run(lambda _: self.controller.select(id), self.stage.show_variant, key="select")
 
     def undo(self) -> None:
         if not self.drawing.undo_stroke() and self.snapshot:
-            self.run(lambda _: self.controller.undo(), self.show_variant)
+            self.run(lambda _: self.controller.undo(), self.stage.show_variant)
 
     def redo(self) -> None:
         if not self.drawing.undo_stroke(redo=True) and self.snapshot:
-            self.run(lambda _: self.controller.redo(), self.show_variant)
+            self.run(lambda _: self.controller.redo(), self.stage.show_variant)
 
     def go_to(self, place: int) -> None:
         """Show another frame or slice, of the session or of the evidence that awaits one."""
 
         def seen(look: Look) -> None:
-            if self.look:
+            if self.look and self._source is source:
                 self.look = look
-                self._paint()
+                self.stage.paint()
                 self.changed.emit()
 
+        source, before = self._source, self.look
         if self.snapshot:
             self.run(lambda _: self.controller.look_at(place), key="place")
-        elif (source := self._source) and (before := self.look):
+        elif source and before:
 
             def read(_: Report) -> Look:
                 try:
@@ -200,63 +196,21 @@ class Desk(QObject):
 
             self.jobs.start(Job(read, seen, key="place"))
 
-    def show_variant(self, *_: object) -> None:
-        """Bring the variant into view, unless one of its maps is wanted."""
-        if self.view in ("evidence", "side by side"):
-            self.show("hypothesis")
-
-    def show(self, view: View, ids: Sequence[str] = ()) -> None:
-        """Choose what the canvas shows. ``ids`` are the variants to show side by side."""
-        if not (snapshot := self.snapshot):
-            return
-        if view == "side by side":
-            chosen = list(ids or _rivals(snapshot))[:MOST_COMPARED]
-            self.jobs.start(
-                Job(lambda _: self.controller.comparison(chosen), self._compare, key="view")
-            )
-        elif view == "evidence" or view == "hypothesis":
-            self.jobs.drop("view")
-            if view == "hypothesis" and _off_reference(snapshot):
-                self.go_to(0)
-            self._set_view(view)
-        else:
-            kind = view
-
-            def mapped(sheet: Sheet) -> None:
-                self._over = {MAP: sheet}
-                self._set_view(kind)
-
-            self.jobs.start(Job(lambda _: self.controller.map(kind), mapped, "Mapping", "view"))
-
-    def set_window(self, window: tuple[float, float] | None) -> None:
-        self.canvas.set_window(window)
-        self.windowed.emit()
-
-    def thumbnail(self, row: Row) -> NDArray[np.uint8]:
-        assert self.snapshot
-        return shown(row.thumbnail, self.canvas.display(self.snapshot.hypothesis))
-
-    def flip(self) -> None:
-        self.show("hypothesis" if self.shown == "evidence" else "evidence")
-
-    def show_preview(self, sheet: Sheet | None) -> None:
-        if sheet and self.snapshot:
-            self._over = {PREVIEW: sheet}
-            self._set_view("hypothesis")
-        elif self._over.pop(PREVIEW, None):
-            self._paint()
-
     def _with_previews(self, report: Report) -> Report:
-        last = time.monotonic()
+        self._previewable = time.monotonic() + _PREVIEW_SECONDS
 
         def progress(update: Progress) -> None:
-            nonlocal last
             report(update)
-            if update.preview and time.monotonic() - last > _PREVIEW_SECONDS:
+            if update.preview and time.monotonic() > self._previewable:
+                # None follows until this one is shown, so a slow screen gathers no backlog.
+                self._previewable = math.inf
                 self._previewed.emit(self.controller.sheet_for(update.preview()))
-                last = time.monotonic()
 
         return progress
+
+    def _show_preview(self, sheet: Sheet) -> None:
+        self.stage.show_preview(sheet)
+        self._previewable = time.monotonic() + _PREVIEW_SECONDS
 
     def _hold(self, source: Source | None) -> None:
         before, self._source = self._source, source
@@ -271,61 +225,17 @@ class Desk(QObject):
             self.look = None
             self._replace()
             return
-        self._over.pop(PREVIEW, None)
-        moved = snapshot.variant.id != before.variant.id
-        if moved and self.view in get_args(MapKind):
-            self.show(self.view)
-        if moved or snapshot.place != before.place:
-            self._over = {}
-            self._set_view("evidence" if self.view == "evidence" else "hypothesis")
-        elif self.view != "side by side":
-            self._paint()
+        self.stage.follow(before, snapshot)
         self.changed.emit()
 
     def _replace(self) -> None:
-        self.canvas.reset(self.ground)
+        self.stage.reset()
         self.drawing.reset(self.ground, self.snapshot.opened.camera.scale if self.snapshot else 1)
-        self._over = {}
-        self._set_view("hypothesis")
-        self.canvas.fit()
+        self.stage.paint()
+        self.stage.canvas.fit()
         self.changed.emit()
         self.replaced.emit()
 
-    def _set_view(self, view: View) -> None:
-        self.view = view
-        self._paint()
-        self.viewed.emit()
-
-    def _paint(self) -> None:
-        snapshot, sheets = self.snapshot, {EVIDENCE: self.ground} if self.ground else {}
-        if snapshot and self.shown != "evidence":
-            over = PREVIEW if self.view == "hypothesis" else MAP
-            sheets[HYPOTHESIS] = snapshot.hypothesis
-            sheets |= {name: sheet for name, sheet in self._over.items() if name == over}
-        if sheets:
-            self.canvas.show(sheets)
-
-    def _compare(self, comparison: Comparison) -> None:
-        self.drawing.arm("pan")
-        self.view = "side by side"
-        if (mark := self.drawing.marks["region"]) and mark.lies_in(comparison.focus):
-            comparison = replace(comparison, focus=mark.surroundings)
-        self.canvas.side_by_side(comparison)
-        self.viewed.emit()
-
     def _fail(self, error: BaseException) -> None:
         self.say(sentence(error), "plain" if isinstance(error, Cancelled) else "bad")
-        self.viewed.emit()
-
-
-def _off_reference(snapshot: Snapshot) -> bool:
-    """Whether the frame in view is not the one that a clip's variants stand on."""
-    return snapshot.opened.evidence.axis == "frames" and snapshot.place > 0
-
-
-def _rivals(snapshot: Snapshot) -> list[str]:
-    """The variant with the latest others of its parent, or else with the parent itself."""
-    own = snapshot.variant
-    others = [row.id for row in snapshot.rows if row.parent == own.parent and row.id != own.id]
-    ids = {own.id, *(others[1 - MOST_COMPARED :] or [own.parent])}
-    return [row.id for row in snapshot.rows if row.id in ids]
+        self.stage.viewed.emit()

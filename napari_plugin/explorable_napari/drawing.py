@@ -1,21 +1,23 @@
-"""The layers that the user draws in: a Shapes layer for each mark, and a Labels layer to paint."""
+"""What the mouse does on the canvas, and the Shapes layers that hold its marks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Literal
 
 import napari
 import numpy as np
 from napari.layers import Labels, Shapes
-from napari.utils.colormaps import DirectLabelColormap
 from napari.utils.triangulation_backend import TriangulationBackend, set_backend
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
+from pydantic.fields import FieldInfo
 from qtpy.QtCore import QObject, QTimer, Signal
 
+from explorable_napari import marks
 from explorable_napari.canvas import AMBER
-from explorable_napari.marks import SHADES, Mark, Point
+from explorable_napari.marks import Mark, Point
+from explorable_napari.paint import Paint
 from explorable_napari.sheets import Sheet
-from explorable_napari.slots import in_mm, layer_data, units_of
+from explorable_napari.slots import units_of
 
 Role = Literal["region", "source"]
 """The region is where a tool or a test works. The source is a second place that it refers to."""
@@ -30,9 +32,8 @@ _SHAPE_MODES = {
 }
 _PAINT_MODES = {"brush": "paint", "erase": "erase"}
 _CLICKS = {"point": 1, "corners": 4}
-_FINE_PAINT_PIXELS = 2048**2
 # Sizes on the screen, in its pixels.
-_LINE, _DOT, _RING, _BRUSH, _STILL = 2, 4, 14, 16, 4
+_LINE, _DOT, _RING, _STILL = 2, 4, 14, 4
 _FOLLOW_MILLISECONDS = 40
 
 
@@ -44,11 +45,11 @@ class Drawing(QObject):
     def __init__(self, viewer: napari.Viewer) -> None:
         super().__init__()
         self._viewer = viewer
-        self.mode, self.role = "pan", "region"
+        self.mode = "pan"
+        self.role: Role = "region"
         self.marks: dict[Role, Mark | None] = dict.fromkeys(_COLOURS)
-        self.shade, self.brush = SHADES, _BRUSH
+        self.paint = Paint(viewer, lambda: self.changed.emit("paint"))
         self._shapes: dict[Role, Shapes] = {}
-        self._labels: Labels | None = None
         self._ground: Sheet | None = None
         self._scale, self._writing = 1, False
         self._across, self._drawing_mode = 0.0, "pan"
@@ -57,6 +58,7 @@ class Drawing(QObject):
         self._follow.timeout.connect(self._read)
         viewer.mouse_drag_callbacks.append(self._click)
         viewer.scene.camera.events.zoom.connect(self._stir)
+        viewer.layers.events.removed.connect(self._stir)
 
     @property
     def settled(self) -> bool:
@@ -66,15 +68,14 @@ class Drawing(QObject):
     def reset(self, ground: Sheet | None, scale: int = 1) -> None:
         """Start afresh over other evidence, whose variants are ``scale`` times finer."""
         layers = self._viewer.layers
-        if self._labels in layers:
-            layers.remove(self._labels)
-        self._labels, self._ground, self._scale = None, ground, scale
+        self.paint.remove()
+        self._ground, self._scale = ground, scale
         self.marks, self._clicks = dict.fromkeys(_COLOURS), []
         for role, layer in list(self._shapes.items()):
-            if layer in layers and ground and in_mm(layer) != bool(units_of(ground)):
-                layers.remove(layer)
             if layer in layers:
-                layer.scale, layer.visible = ground.pitch if ground else layer.scale, False
+                layer.visible = False
+                if ground:
+                    layer.scale, layer.units = ground.pitch, units_of(ground)
                 self._draw(role)
             else:
                 del self._shapes[role]
@@ -90,14 +91,13 @@ class Drawing(QObject):
         self.mode, self.role = mode if self._ground else "pan", role
         if self.mode not in ("adjust", *_PAINT_MODES):
             self._drawing_mode = self.mode
-        for other in (*self._shapes.values(), self._labels):
+        for other in (*self._shapes.values(), self.paint.layer):
             if other is not None:
                 other.mode = "pan_zoom"
         for shapes in self._shapes.values():
             shapes._value = (None, None)  # Else the shape under the pointer stays lit.
-        if self.mode in _PAINT_MODES:
-            self._activate(self._paint_layer(), _PAINT_MODES[mode])
-            self.set_brush()
+        if self._ground and self.mode in _PAINT_MODES:
+            self._activate(self.paint.take_up(self._ground, self._scale), _PAINT_MODES[mode])
             self.set_mark(None)
         elif self.mode != "pan":
             layer, mark = self._layer(role), self.marks[role]
@@ -110,12 +110,6 @@ class Drawing(QObject):
         if self._ground and (mark or self.marks[role]):
             self._finish(mark, role, adjust=False)
 
-    def set_brush(self, size: int | None = None, shade: int | None = None) -> None:
-        self.brush, self.shade = size or self.brush, shade or self.shade
-        if (labels := self._labels) is not None:
-            labels.selected_label = self.shade
-            labels.brush_size = max(1, round(self.brush / self._zoom(labels)))
-
     def set_ring(self, millimetres: float) -> None:
         """How wide the ring around a marked point is. 0 gives it no particular size."""
         across = millimetres if self._ground and self._ground.display.spacing_mm else 0
@@ -124,38 +118,24 @@ class Drawing(QObject):
             if (mark := self.marks["region"]) and mark.kind == "point":
                 self._draw("region")
 
-    def paint(self) -> NDArray[np.uint8] | None:
-        """A copy of the painted labels, over the evidence or a variant, if there are any."""
-        labels = self._labels
-        return np.array(labels.data) if labels is not None and self.painted else None
-
-    @property
-    def painted(self) -> bool:
-        labels = self._labels
-        if labels is None or labels not in self._viewer.layers or not labels.visible:
-            return False
-        return bool(labels.data.any())
-
-    def outline_paint(self) -> None:
-        """Show only its edge, until the next stroke."""
-        if self._labels is not None and self.painted:
-            self._labels.contour = 1
-
     def clear(self) -> None:
         """Take the region away, whether it is a shape or paint."""
         self.set_mark(None)
-        if self.painted and self._labels is not None:
-            self._labels.data = np.zeros_like(self._labels.data)
-            self.changed.emit("paint")
+        self.paint.clear()
 
     def undo_stroke(self, *, redo: bool = False) -> bool:
-        """Take back a stroke of the brush, or put it back. Says whether there was one."""
-        if self.mode not in _PAINT_MODES or (labels := self._labels) is None:
-            return False
-        before = labels.data.copy()
-        labels.redo() if redo else labels.undo()
-        self.changed.emit("paint")
-        return not np.array_equal(before, labels.data)
+        """With the brush in hand, take back a stroke or put it back. Says whether there was one."""
+        return self.mode in _PAINT_MODES and self.paint.undo(redo=redo)
+
+    def parameters(self, fields: Mapping[str, FieldInfo]) -> dict[str, Any]:
+        """What the region gives a declaration with these fields. It is a copy."""
+        if not self.settled:
+            self._read()
+        modes = marks.modes_for(fields)
+        if modes and (mark := self.marks["region"]):
+            return mark.parameters(fields)
+        labels = self.paint.labels() if "brush" in modes else None
+        return {} if labels is None else marks.painted(labels, fields)
 
     def _activate(self, layer: Shapes | Labels, mode: str) -> None:
         if not layer.visible:
@@ -178,31 +158,7 @@ class Drawing(QObject):
             self._draw(role)
         return layer
 
-    def _paint_layer(self) -> Labels:
-        if self._labels is None or self._labels not in self._viewer.layers:
-            ground = self._ground
-            assert ground
-            height, width = ground.pixels.shape[:2]
-            scale = self._scale if height * width * self._scale**2 <= _FINE_PAINT_PIXELS else 1
-            placing = layer_data(Sheet(ground.pixels, ground.display, ground.corner, scale))[1]
-            ramp = np.linspace((0.1, 0.4, 1, 1), (1, 0.69, 0, 1), SHADES)
-            colours = {None: "transparent", 0: "transparent", **dict(enumerate(ramp, 1))}
-            self._labels = self._viewer.add_labels(
-                np.zeros((height * scale, width * scale), np.uint8),
-                name="paint",
-                opacity=0.45,
-                colormap=DirectLabelColormap(color_dict=colours),
-                **{name: placing[name] for name in ("scale", "translate", "units")},
-            )
-            self._labels.events.paint.connect(self._painted)
-        return self._labels
-
-    def _painted(self) -> None:
-        if self._labels is not None and self._labels.contour:
-            self._labels.contour = 0
-        self.changed.emit("paint")
-
-    def _zoom(self, layer: Shapes | Labels) -> float:
+    def _zoom(self, layer: Shapes) -> float:
         """Screen pixels to a pixel of the layer."""
         return float(self._viewer.scene.camera.zoom * min(layer.scale))
 
@@ -242,7 +198,7 @@ class Drawing(QObject):
 
     def _read(self) -> None:
         """Take the marks from the layers. A shape that was just finished replaces the one before."""
-        self.set_brush()
+        self.paint.set_brush()
         for role, layer in list(self._shapes.items()):
             if layer._is_creating or self._clicks:  # napari has no public word for this.
                 continue
@@ -273,9 +229,8 @@ class Drawing(QObject):
         self._draw(role)
         if not mark and (self.mode, self.role) == ("adjust", role):
             self.arm(self._drawing_mode, role)
-        if mark and role == "region" and self._labels is not None:
-            # A shape takes the paint's place until the brush is picked up again.
-            self._labels.visible = False
+        if mark and role == "region":
+            self.paint.put_aside()
         if adjust:
             self.arm("adjust", role)
         self.changed.emit(role)

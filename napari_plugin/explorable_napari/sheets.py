@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from math import ceil
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,7 +32,7 @@ class Sheet:
     caption: str = ""
 
     @property
-    def data(self) -> NDArray[np.generic]:
+    def data(self) -> NDArray[Any]:
         """Grey as (height, width), or RGB."""
         colour = colour_channels(self.pixels.shape[2]) == 3
         view = self.pixels[..., :3] if colour else self.pixels[..., 0]
@@ -77,18 +78,25 @@ def placed(sheet: Sheet, window: Box) -> Sheet:
 class Mirror:
     """A copy of one stored array at a time. Only the tiles that differ are read again."""
 
-    def __init__(self) -> None:
-        self._held: tuple[TiledArray, Pixels] | None = None
+    def __init__(self, store: Store, scale: int) -> None:
+        self._store, self._scale = store, scale
+        self._held: tuple[TiledArray, Sheet] | None = None
+        self._asked: tuple[str, int, str] | None = None
 
-    def read(self, array: TiledArray) -> Pixels:
+    def sheet(self, root: str, frame: int, caption: str) -> Sheet:
+        """The same object for as long as nothing changes, so that the canvas need not draw again."""
+        if self._held and self._asked == (root, frame, caption):
+            return self._held[1]
+        array = self._store.array(root)
         if self._held is None:
             pixels = array.read()
         else:
-            previous, pixels = self._held
-            if changed := array.difference(previous):
+            pixels = self._held[1].pixels
+            if changed := array.difference(self._held[0]):
                 pixels[changed.slices] = array.read(changed)
-        self._held = array, pixels
-        return pixels
+        self._held = array, sheet_of(self._store, frame, pixels, self._scale, caption)
+        self._asked = root, frame, caption
+        return self._held[1]
 
 
 def thumbnail(store: Store, variant: Variant) -> Pixels:

@@ -6,7 +6,7 @@ from typing import Any
 
 import napari
 import numpy as np
-from napari.layers import Image, Layer
+from napari.layers import Image
 
 from explorable_napari.sheets import Sheet
 
@@ -21,27 +21,28 @@ def layer_data(sheet: Sheet) -> tuple[Any, dict[str, Any]]:
     if max(sheet.data.shape[:2]) > _TEXTURE_SIDE:
         while max(levels[-1].shape[:2]) > _TEXTURE_SIDE // 4 and min(levels[-1].shape[:2]) > 1:
             levels.append(levels[-1][::2, ::2])
-    rgb, pitch = sheet.data.ndim == 3, np.array(sheet.pitch)
+    rgb = sheet.data.ndim == 3
     reverse = display.inverted != (display.window[0] > display.window[1])
     return levels if len(levels) > 1 else levels[0], {
         "rgb": rgb,
         "multiscale": len(levels) > 1,
-        "scale": pitch / sheet.scale,
-        # napari places a pixel's centre, not its corner.
-        "translate": pitch * (np.array(sheet.corner[::-1]) + 0.5 / sheet.scale),
-        "units": units_of(sheet),
+        **placing(sheet, sheet.scale),
         "contrast_limits": sorted(display.window),
         "colormap": None if rgb else "gray_r" if reverse else "gray",
         "interpolation2d": "nearest",
     }
 
 
-def units_of(sheet: Sheet) -> tuple[str, str] | None:
-    return ("mm", "mm") if sheet.display.spacing_mm else None
+def placing(sheet: Sheet, scale: int) -> dict[str, Any]:
+    """For a layer that starts at the sheet's corner, with ``scale`` pixels to an evidence pixel."""
+    pitch = np.array(sheet.pitch)
+    # napari places a pixel's centre, not its corner.
+    translate = pitch * (np.array(sheet.corner[::-1]) + 0.5 / scale)
+    return {"scale": pitch / scale, "translate": translate, "units": units_of(sheet)}
 
 
-def in_mm(layer: Layer) -> bool:
-    return str(layer.units[-1]) == "millimeter"
+def units_of(sheet: Sheet) -> tuple[str, str]:
+    return ("mm", "mm") if sheet.display.spacing_mm else ("pixel", "pixel")
 
 
 class Slot:
@@ -61,19 +62,22 @@ class Slot:
 
     @property
     def visible(self) -> bool:
-        return bool(self.sheet and self.layer and self.layer.visible)
+        return bool(self.sheet and self.layer and self.layer.visible and self.layer.opacity)
 
     def put(self, sheet: Sheet, **overrides: Any) -> Image:
         """Settings that the user made in napari's own controls stay, until the sheet's change."""
         data, options = layer_data(sheet)
         options |= overrides
         before, self._options = self._options, options
-        if any(options[name] != before.get(name) for name in ("rgb", "multiscale", "units")):
+        if any(options[name] != before.get(name) for name in ("rgb", "multiscale")):
             self.remove()
         earlier, self.sheet = self.sheet, sheet
         if not (layer := self.layer):
             return self._add(Image(data, name=self.name, **options))
-        if sheet is not earlier:
+        if earlier and sheet is not earlier and sheet.pixels is earlier.pixels:
+            # New data would have napari work out every extent and range again.
+            layer.refresh(extent=False, highlight=False, thumbnail=False)
+        elif sheet is not earlier:
             layer.data = data
         for name in ("scale", "translate"):
             if not np.array_equal(getattr(layer, name), options[name]):
@@ -87,6 +91,11 @@ class Slot:
     def show(self, visible: bool) -> None:
         if (layer := self.layer) and layer.visible != visible:
             layer.visible = visible
+
+    def fade(self, opaque: bool) -> None:
+        """Cheaper than `show`, after which napari builds its scene and shaders again."""
+        if (layer := self.layer) and layer.opacity != opaque:
+            layer.opacity = float(opaque)
 
     def empty(self) -> None:
         """Leave nothing of its picture behind."""
@@ -114,4 +123,5 @@ class Slot:
         if active is not None and _RANK not in active.metadata:
             layers.selection.active = active
         layer.events.visible.connect(self._toggled)
+        layer.events.opacity.connect(self._toggled)
         return layer

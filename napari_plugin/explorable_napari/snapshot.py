@@ -10,7 +10,7 @@ from explorable_audit.inspection import checker_for
 from explorable_audit.records import Consistency, Opened, Record
 from explorable_audit.store import Store
 from explorable_audit.wording import HYPOTHESIS, REMEDY, describe, made_by, misfits, visible
-from explorable_napari.sheets import Mirror, Sheet, sheet_of, thumbnail
+from explorable_napari.sheets import Mirror, Sheet, thumbnail
 from explorable_napari.wording import in_panel_words
 
 Tone = Literal["plain", "good", "caution", "bad"]
@@ -83,7 +83,8 @@ class Describer:
     """Takes one session's snapshots, and keeps what does not change between them."""
 
     def __init__(self, store: Store, *, new: bool) -> None:
-        self._store, self._evidence, self._hypothesis = store, Mirror(), Mirror()
+        self._store, self._evidence = store, Mirror(store, 1)
+        self._hypothesis = Mirror(store, store.history.opened.camera.scale)
         self._thumbnails: dict[str, Pixels] = {}
         self._log: list[tuple[str, str]] = []
         self._inherited = 0 if new else len(store.history.records)
@@ -95,8 +96,6 @@ class Describer:
         opened = history.opened
         self._log += map(_log_line, history.records[len(self._log) :])
         rows = {v.id: self._row(v) for v in history.variants.values() if v.step.frame == frame}
-        evidence = self._evidence.read(store.evidence(place))
-        hypothesis = self._hypothesis.read(store.array(variant.state.pixels))
         return Snapshot(
             path=store.path,
             opened=opened,
@@ -105,9 +104,11 @@ class Describer:
             variant=rows[variant.id],
             model=variant.step.model.name,
             place=place,
-            evidence=sheet_of(store, place, evidence, caption=_evidence_caption(opened, place)),
-            hypothesis=sheet_of(
-                store, frame, hypothesis, opened.camera.scale, caption_of(opened, variant.title)
+            evidence=self._evidence.sheet(
+                opened.evidence.frames[place].pixels, place, _evidence_caption(opened, place)
+            ),
+            hypothesis=self._hypothesis.sheet(
+                variant.state.pixels, frame, caption_of(opened, variant.title)
             ),
             badge=self._badge(variant),
             rows=tuple(rows.values()),

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from explorable import InputError
 from explorable.display import display_of
-from explorable.evidence import Evidence, Footage, is_dicom, open_footage
+from explorable.evidence import Evidence, Footage, is_dicom, open_footage, read_stack
 from explorable.evidence.source import decoding
 from explorable_audit.evidence import Display
 from explorable_audit.wording import visible
@@ -107,6 +108,17 @@ class Source:
     def close(self) -> None:
         if self._footage:
             self._footage.close()
+
+
+def try_camera(look: Look, options: dict[str, Any]) -> tuple[bool, str]:
+    """Whether the camera in a session's options fits the picture on screen, and what it comes to."""
+    from explorable.camera.choosing import assess
+
+    picking = {name: options[name] for name in ("crop", "series", "fields")}
+    evidence = read_stack(look.path, frames=look.place, **picking).frames[0]
+    found = assess(options["kernel"], options["scale"], evidence, tolerance=options["tolerance"])
+    lines = [found.camera.description, found.camera.basis, *found.camera.remarks]
+    return found.fits, "\n".join(filter(None, lines))
 
 
 def damaged(before: Look, place: int) -> Look:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -80,12 +81,15 @@ class Window(QObject):
         """They take History's place, since a small screen has no room for all three."""
         docks = [self.main.findChild(QDockWidget, name) for name in _NAPARI_DOCKS]
         shown = any(dock and dock.isHidden() for dock in docks) if shown is None else shown
-        for dock in filter(None, docks):
-            dock.setVisible(shown)
-        # Its readings are in stored values and in rows and columns, beside ours in HU and x, y.
-        self.main.statusBar().setVisible(shown)
-        if isinstance(holder := self.history.parent(), QDockWidget):
-            holder.setVisible(not shown)
+        holder = self.history.parent()
+        # napari's status bar reads stored values in rows and columns, beside ours in HU and x, y.
+        theirs: list[QWidget] = [*filter(None, docks), self.main.statusBar()]
+        ours: list[QWidget] = [holder] if isinstance(holder, QDockWidget) else []
+        # In this order, since the window would grow to hold both, and stay so.
+        for widget in ours if shown else theirs:
+            widget.hide()
+        for widget in theirs if shown else ours:
+            widget.show()
 
     def shut_down(self) -> None:
         self.desk.shut_down()
@@ -102,7 +106,7 @@ class Window(QObject):
     def _bind_keys(self) -> None:
         desk = self.desk
         anywhere: dict[str, Callable[[], None]] = {
-            "F": desk.flip,
+            "F": desk.stage.flip,
             "Ctrl+Z": desk.undo,
             "Ctrl+Shift+Z": desk.redo,
             "Ctrl+Y": desk.redo,
@@ -113,8 +117,8 @@ class Window(QObject):
         for held, size in _NUDGES.items():
             for arrow, (x, y) in _ARROWS.items():
                 nudge = _shortcut(
-                    held + arrow, self.canvas, lambda x=x * size, y=y * size: self._nudge(x, y)
-                )  # type: ignore[misc]
+                    held + arrow, self.canvas, partial(self._nudge, x * size, y * size)
+                )
                 nudge.setContext(Qt.ShortcutContext.WidgetShortcut)
                 self._keys.append(nudge)
         desk.replaced.connect(self._lend_keys)

@@ -1,20 +1,22 @@
 """The bars above and below the canvas: what is shown, and which frame, place and work are in hand."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from qtpy.QtCore import Qt, QTimer
-from qtpy.QtWidgets import QComboBox, QLabel, QProgressBar, QSlider, QToolBar, QWidget
+from qtpy.QtWidgets import QComboBox, QLabel, QSlider, QToolBar, QWidget
 
 from explorable import InputError
 from explorable.coordinates import numbers
 from explorable.display import presets, windowed
 from explorable_audit.evidence import Display
 from explorable_napari.canvas import EVIDENCE
-from explorable_napari.desk import Desk, View
+from explorable_napari.desk import Desk
 from explorable_napari.panels.entries import Typed
-from explorable_napari.panels.parts import STYLE, button, row, tooltip
+from explorable_napari.panels.parts import STYLE, Gauge, button, row, tooltip
+from explorable_napari.stage import View
 from explorable_napari.wording import sentence
 
 _VIEWS: dict[View, str] = {
@@ -26,8 +28,7 @@ _VIEWS: dict[View, str] = {
     "residual": "A map of the variant through the camera, minus the evidence.",
 }
 _GAP = 14
-_PERCENT = 100
-_SILENT_MILLISECONDS = 1500
+_SILENT_MILLISECONDS = 400
 
 
 def _gap() -> QWidget:
@@ -50,7 +51,7 @@ class ViewBar(Bar):
         super().__init__("explorable view")
         self._desk = desk
         self.views = {
-            view: button(view.capitalize(), lambda view=view: desk.show(view), tip)  # type: ignore[misc]
+            view: button(view.capitalize(), partial(desk.stage.show, view), tip)
             for view, tip in _VIEWS.items()
         }
         self.modes = {
@@ -63,7 +64,7 @@ class ViewBar(Bar):
         }
         for widget in (*self.views.values(), *self.modes.values()):
             widget.setCheckable(True)
-        self.fit = button("Fit", desk.canvas.fit, "Show the whole image.")
+        self.fit = button("Fit", desk.stage.canvas.fit, "Show the whole image.")
         self.zoom = button("Zoom to mark", self._zoom)
         self.preset, self.window_ = QComboBox(), Typed("", "level, width")
         self.preset.setMinimumWidth(120)
@@ -81,14 +82,14 @@ class ViewBar(Bar):
         self.addWidget(bar)
         self.preset.activated.connect(self._choose)
         self.window_.changed.connect(self._type)
-        for signal in (desk.viewed, desk.changed, desk.drawing.armed, desk.drawing.changed):
+        for signal in (desk.stage.viewed, desk.changed, desk.drawing.armed, desk.drawing.changed):
             signal.connect(self._refresh)
         desk.replaced.connect(self._offer)
         self._offer()
 
     def _zoom(self) -> None:
         if mark := self._desk.drawing.marks["region"]:
-            self._desk.canvas.fit(mark.surroundings)
+            self._desk.stage.canvas.fit(mark.surroundings)
 
     def _offer(self) -> None:
         ground = self._desk.ground
@@ -105,7 +106,7 @@ class ViewBar(Bar):
     def _choose(self) -> None:
         if ground := self._desk.ground:
             window = self._show_window(presets(ground.display)[self.preset.currentText()])
-            self._desk.set_window(window if self.preset.currentIndex() else None)
+            self._desk.stage.set_window(window if self.preset.currentIndex() else None)
 
     def _type(self) -> None:
         try:
@@ -117,7 +118,7 @@ class ViewBar(Bar):
             self._desk.say(sentence(error), "bad")
             return
         self.preset.setCurrentIndex(-1)
-        self._desk.set_window(self._show_window(display))
+        self._desk.stage.set_window(self._show_window(display))
 
     def _show_window(self, display: Display) -> tuple[float, float]:
         low, high = sorted(end * display.slope + display.intercept for end in display.window)
@@ -128,14 +129,14 @@ class ViewBar(Bar):
         desk = self._desk
         for view, widget in self.views.items():
             widget.setEnabled(bool(desk.snapshot))
-            widget.setChecked(bool(desk.snapshot) and view == desk.shown)
+            widget.setChecked(bool(desk.snapshot) and view == desk.stage.view)
         for mode, widget in self.modes.items():
             widget.setChecked(bool(desk.ground) and mode == desk.drawing.mode)
         marked = bool(desk.drawing.marks["region"])
         for widget in (self.modes["pan"], self.fit):
             widget.setEnabled(bool(desk.ground))
         self.zoom.setEnabled(marked)
-        self.modes["adjust"].setEnabled(marked and desk.view != "side by side")
+        self.modes["adjust"].setEnabled(marked and not desk.stage.comparing)
 
 
 class StatusBar(Bar):
@@ -151,12 +152,10 @@ class StatusBar(Bar):
         self.reading = QLabel()
         self.reading.setTextFormat(Qt.TextFormat.PlainText)
         self.reading.setMinimumSize(1, 26)
-        self._title, self.progress = QLabel(), QProgressBar()
-        self.progress.setFixedSize(150, 16)
-        self.progress.setTextVisible(False)
-        # Work that reports no progress gets a moving bar instead.
-        self._silent = QTimer(self, singleShot=True, interval=_SILENT_MILLISECONDS)
-        self._silent.timeout.connect(lambda: self.progress.setRange(0, 0))
+        self._title, self.progress = QLabel(), Gauge()
+        # Work that reports no progress gets a wandering bar instead.
+        self._silent = QTimer(self, interval=_SILENT_MILLISECONDS)
+        self._silent.timeout.connect(self.progress.wander)
         self.cancel = button("Cancel", desk.jobs.cancel, "What was tried stays on record.")
         self._working = row(self._title, self.progress, self.cancel)
         self.addWidget(row(self._stepper, self.reading, self._working, grow=self.reading))
@@ -199,11 +198,10 @@ class StatusBar(Bar):
 
     def _advance(self, fraction: float) -> None:
         self._silent.stop()
-        self.progress.setRange(0, _PERCENT)
-        self.progress.setValue(round(_PERCENT * fraction))
+        self.progress.show_share(fraction)
 
     def _read(self, _: Any, event: Any) -> None:
-        ground, top = self._desk.ground, self._desk.canvas.top
+        ground, top = self._desk.ground, self._desk.stage.canvas.top
         if not ground:
             return
         y, x = np.divide(event.position[-2:], ground.pitch)

@@ -152,7 +152,7 @@ class Facts(QWidget):
         desk, model = self._desk, self.model.value or None
         desk.run(
             lambda progress: desk.controller.restart(model, progress),
-            desk.show_variant,
+            desk.stage.show_variant,
             title="Making the first variant",
         )
 

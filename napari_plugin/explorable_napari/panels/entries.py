@@ -6,7 +6,7 @@ Numbers stay text until the declaration reads them: a spin box would clamp or ro
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from magicgui import widgets
 from qtpy.QtCore import QEvent, QObject, Qt, Signal
@@ -91,7 +91,9 @@ class Knob(Typed):
 
     def __init__(self, default: str, low: float, high: float, *, whole: bool = False) -> None:
         super().__init__(default, default)
-        step = 1 if whole or high - low >= _SLIDER_STEPS else 0.1 if high - low > 10 else 0.01
+        step: float = (
+            1 if whole or high - low >= _SLIDER_STEPS else 0.1 if high - low > 10 else 0.01
+        )
         self._step = step
         self.slider = widgets.Slider(min=round(low / step), max=round(high / step), readout=False)
         self.wheel_needs_focus(self.slider.native.findChild(QWidget) or self.slider.native)
@@ -241,7 +243,8 @@ class Form(QWidget):
     def explain(self, name: str, words: str) -> None:
         """Put ``words`` in plain sight, under an entry."""
         rows = self._rows[name in self._folded]
-        rows.insertRow(rows.getWidgetPosition(self.entries[name])[0] + 1, "", label(words, "hint"))
+        place, _ = cast(tuple[int, Any], rows.getWidgetPosition(self.entries[name]))
+        rows.insertRow(place + 1, "", label(words, "hint"))
 
     def caption(self, name: str, words: str) -> None:
         self._captions[name].setText(words.capitalize())

@@ -12,7 +12,7 @@ from explorable_napari.desk import Desk
 from explorable_napari.jobs import Job, Report
 from explorable_napari.marks import SHADES
 from explorable_napari.panels.entries import Choice, Colour, Form, Knob, Typed
-from explorable_napari.panels.forms import FormPage, form_for
+from explorable_napari.panels.forms import READ_ONLY, FormPage, form_for
 from explorable_napari.panels.gallery import Gallery
 from explorable_napari.panels.parts import Notice, button, column, fill, row, scrolling
 from explorable_napari.sheets import Sheet
@@ -126,8 +126,8 @@ class ExplorePage(FormPage):
         def made(remarks: tuple[str, ...]) -> None:
             form["name"].set("")
             # What was drawn must not hide what it made.
-            desk.drawing.clear() if stroke else desk.drawing.outline_paint()
-            desk.show_variant()
+            desk.drawing.clear() if stroke else desk.drawing.paint.outline()
+            desk.stage.show_variant()
             desk.say(" ".join(remarks), "caution")
 
         self._stop_preview(keep=True)
@@ -148,7 +148,7 @@ class ExplorePage(FormPage):
         self.preview.setChecked(TOOLS[self.name].needs_learning and self._unasked)
         self._wanted = False
         if not keep:
-            self.desk.show_preview(None)
+            self.desk.stage.show_preview(None)
         self._warn()
 
     def _marked(self, role: str) -> None:
@@ -169,7 +169,7 @@ class ExplorePage(FormPage):
         def show(preview: tuple[Sheet, str]) -> None:
             if self._wanted:
                 desk.say("")
-                desk.show_preview(preview[0])
+                desk.stage.show_preview(preview[0])
                 misfit = f" Its {preview[1].replace('projection', 'projection is', 1)}."
                 self.notice.say(f"A preview, not yet a variant.{misfit * bool(preview[1])}")
 
@@ -181,7 +181,7 @@ class ExplorePage(FormPage):
 
     def _set_shade(self) -> None:
         share = self.shade.slider.value / self.shade.slider.max if self.name == "style" else 1
-        self.desk.drawing.set_brush(shade=1 + round(share * (SHADES - 1)))
+        self.desk.drawing.paint.set_brush(shade=1 + round(share * (SHADES - 1)))
 
     def _show_shading(self) -> None:
         self._shading.setVisible(self.name == "style" and self.desk.drawing.mode == "brush")
@@ -198,12 +198,14 @@ class ExplorePage(FormPage):
 
     def _warn(self) -> None:
         snapshot = self.desk.snapshot
-        if snapshot and snapshot.model == "none" and TOOLS[self.name].needs_learning:
+        if snapshot and snapshot.read_only:
+            self.notice.say(READ_ONLY)
+        elif snapshot and snapshot.model == "none" and TOOLS[self.name].needs_learning:
             self.notice.say(
                 "This tool steers a learned model, and this variant has none.", "caution"
             )
         else:
-            blind = snapshot and snapshot.blind and not snapshot.read_only and not self._unasked
+            blind = snapshot and snapshot.blind and not self._unasked
             medical = snapshot and snapshot.opened.evidence.modality
             self.notice.say(_ENDS_BLINDNESS if blind and not medical else "", "caution")
 

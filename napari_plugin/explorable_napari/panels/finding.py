@@ -99,7 +99,7 @@ class FindingView(QWidget):
             self._desk.select(self._variants[rival.text])
 
     def _compare(self) -> None:
-        self._desk.show("side by side", list(self._variants.values()))
+        self._desk.stage.show("side by side", list(self._variants.values()))
 
 
 def _sections(finding: Finding) -> list[QWidget]:

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
-from typing import Any, ClassVar
+from typing import Any
 
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QStandardItem, QStandardItemModel
@@ -27,7 +27,7 @@ _RARE = {
     *("mask", "map", "transparent", "source_region", "pixel_mm"),
     *("aspect", "angle", "edge_mm", "level", "head", "candidate_list"),
 }
-_UNMARKED = "mark the place on the picture first"
+READ_ONLY = "The session is read-only. Allow changes on the Case tab to work in it."
 _WIDEST_RING_MM = 1000
 _NARROWEST_KNOB, _WIDEST_KNOB = 0.25, 720
 """Any other range is a pair of limits, not a scale to slide along."""
@@ -104,8 +104,6 @@ def paragraphs(declaration: type[Declaration]) -> list[str]:
 class FormPage(QWidget):
     """A list of declarations by purpose, and for the chosen one its description, marker and form."""
 
-    unmarked: ClassVar[str] = "The whole image"
-
     def __init__(self, desk: Desk, declarations: Mapping[str, type[Declaration]]) -> None:
         super().__init__()
         self.desk, self.declarations = desk, declarations
@@ -155,7 +153,7 @@ class FormPage(QWidget):
             form.setVisible(form is chosen)
         self.about.setText(" ".join(paragraphs(self.declaration)[:1]))
         self.about.setToolTip(tooltip("\n".join(paragraphs(self.declaration))))
-        self.marker.offer(modes, "Nothing marked yet" if "point" in modes else self.unmarked)
+        self.marker.offer(modes, "Nothing marked yet" if self._needs_a_mark else "The whole image")
         self._where.setVisible(bool(modes))
         self._settings.setVisible(bool(chosen.entries))
         self.take_up()
@@ -164,12 +162,12 @@ class FormPage(QWidget):
         """Make the mouse ready to mark a place for the chosen declaration, if none suits it."""
         drawing, fields = self.desk.drawing, self.declaration.model_fields
         modes = marks.modes_for(fields)
-        if not self.isVisible() or not self.desk.snapshot or self.desk.view == "side by side":
+        if not self.isVisible() or not self.desk.snapshot or self.desk.stage.comparing:
             return
         self._size_ring()
         if (mark := drawing.marks["region"]) and modes and mark.suits(fields):
             drawing.arm("point" if mark.kind == "point" else "adjust")
-        elif "brush" in modes and drawing.painted:
+        elif "brush" in modes and drawing.paint.marked:
             drawing.arm("brush")
         else:
             if mark and modes:
@@ -178,18 +176,14 @@ class FormPage(QWidget):
 
     def parameters(self) -> dict[str, Any]:
         """What the form and the canvas say now. Nothing in it changes afterwards."""
-        fields, drawing = self.declaration.model_fields, self.desk.drawing
-        values, modes = self.form.values(), marks.modes_for(fields)
-        if modes and (mark := drawing.marks["region"]):
-            values |= mark.parameters(fields)
-        elif "brush" in modes and "mask" not in values and (paint := drawing.paint()) is not None:
-            values |= marks.painted(paint, fields)
-        if "quad" in fields and not values.keys() & {"quad", "box"}:
-            raise InputError(_UNMARKED)
+        fields, typed = self.declaration.model_fields, self.form.values()
+        values = typed | self.desk.drawing.parameters(fields)
+        if "mask" in typed:
+            values["mask"] = typed["mask"]
+        if self._needs_a_mark and not values.keys() & {"mask", *marks.drawn(fields)}:
+            raise InputError("mark the place on the picture first")
         for name, field in _fields(self.declaration).items():
             if field.required and name not in values:
-                if name in marks.drawn(fields):
-                    raise InputError(_UNMARKED)
                 raise InputError(f'fill in "{words_for(name)}" first')
         return values
 
@@ -200,6 +194,11 @@ class FormPage(QWidget):
         except InputError as error:
             self.desk.say(sentence(error), "bad")
             return None
+
+    @property
+    def _needs_a_mark(self) -> bool:
+        """A point, a stroke or corners, for which the whole image is no stand-in."""
+        return bool(self.declaration.model_fields.keys() & {"at", "points", "quad"})
 
     def _size_ring(self) -> None:
         entry, across = self.form.entries.get("diameter_mm"), 0.0

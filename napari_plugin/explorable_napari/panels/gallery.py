@@ -5,11 +5,12 @@ from collections import Counter
 from qtpy.QtCore import QSize, Qt, QTimer, Signal
 from qtpy.QtWidgets import QListView, QListWidget, QListWidgetItem, QVBoxLayout, QWidget
 
+from explorable import InputError
 from explorable.tools import Adopt
-from explorable_napari import marks
 from explorable_napari.desk import Desk
 from explorable_napari.panels.parts import button, fill, icon, label
 from explorable_napari.snapshot import Row, Snapshot
+from explorable_napari.wording import sentence
 
 _SIDE, _CELL, _ACROSS = 72, QSize(82, 98), 4
 
@@ -33,7 +34,7 @@ class Gallery(QWidget):
         fill(QVBoxLayout(self), heading, self.thumbnails, hint, self.adopt)
         desk.changed.connect(self._refresh)
         desk.replaced.connect(self._forget)
-        desk.windowed.connect(self._draw)
+        desk.stage.windowed.connect(self._draw)
         self._refresh()
 
     def offer(self, wanted: bool) -> None:
@@ -65,34 +66,32 @@ class Gallery(QWidget):
 
     def _draw(self) -> None:
         for index, row in enumerate(self._rows):
-            picture = icon(self._desk.thumbnail(row), self.thumbnails.iconSize())
+            picture = icon(self._desk.stage.thumbnail(row), self.thumbnails.iconSize())
             self.thumbnails.item(index).setIcon(picture)
 
     def _pick(self, item: QListWidgetItem) -> None:
         self._desk.select(item.data(Qt.ItemDataRole.DisplayRole))
 
     def _adopt(self) -> None:
-        desk, base, fields = self._desk, self._base, Adopt.model_fields
+        desk, base = self._desk, self._base
         if not desk.snapshot:
             return
-        source, mark, paint = (
-            desk.snapshot.variant.id,
-            desk.drawing.marks["region"],
-            desk.drawing.paint(),
-        )
-
-        def tool() -> Adopt:
-            if paint is not None:
-                return Adopt(variant=source, **marks.painted(paint, fields))
-            return Adopt(variant=source, **mark.parameters(fields) if mark else {})
+        try:
+            values = desk.drawing.parameters(Adopt.model_fields) | {
+                "variant": desk.snapshot.variant.id
+            }
+        except InputError as error:
+            desk.say(sentence(error), "bad")
+            return
 
         def adopted(id: str) -> None:
             # Parts of several alternatives add up in one line of variants.
             self._base = id
+            desk.stage.show_variant()
             self._refresh()
 
         desk.run(
-            lambda progress: desk.controller.apply(tool(), progress, parent=base).id,
+            lambda progress: desk.controller.apply(Adopt(**values), progress, parent=base).id,
             adopted,
             title="Adopting",
         )

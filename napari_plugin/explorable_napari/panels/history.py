@@ -3,8 +3,9 @@
 import html
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 
-from qtpy.QtCore import QSize, Qt, Signal
+from qtpy.QtCore import QSize, Qt, QTimer, Signal
 from qtpy.QtGui import QIcon
 from qtpy.QtWidgets import (
     QAbstractItemView,
@@ -63,7 +64,7 @@ class HistoryPanel(QWidget):
         self.badge, self.details = Notice(), Notice(112)
         self.badge.setToolTip("From the independent checker. Consistent does not mean true.")
         self.tasks = {
-            name: button(name.capitalize(), lambda name=name: self.wanted.emit(name))  # type: ignore[misc]
+            name: button(name.capitalize(), partial(self.wanted.emit, name))
             for name in ("verify", "export", "report")
         }
         self.tabs = QTabWidget()
@@ -87,7 +88,7 @@ class HistoryPanel(QWidget):
         self._on_enter(self.case_note, lambda session, text, _: session.note(text))
         desk.replaced.connect(self._start_over)
         desk.changed.connect(self._refresh)
-        desk.windowed.connect(self._redraw)
+        desk.stage.windowed.connect(self._redraw)
         self._start_over()
 
     def _on_enter(self, entry: Typed, write: Callable[[Session, str, str], object]) -> None:
@@ -104,7 +105,7 @@ class HistoryPanel(QWidget):
     def _pick(self) -> None:
         ids = [item.data(0, _ID) for item in self.tree.selectedItems()]
         if len(ids) > 1:
-            self._desk.show("side by side", ids)
+            self._desk.stage.show("side by side", ids)
         elif ids:
             self._desk.select(ids[0])
 
@@ -141,16 +142,20 @@ class HistoryPanel(QWidget):
         if (listed := [(row.title, row.notes) for row in snapshot.rows]) != self._listed:
             self._listed = listed
             self._plant(snapshot.rows)
-        if self._desk.view != "side by side" and not self._desk.jobs.waits("select"):
+        if not self._desk.stage.comparing and not self._desk.jobs.waits("select"):
             self.tree.blockSignals(True)
             self.tree.setCurrentItem(self.items[snapshot.variant.id])
             self.tree.blockSignals(False)
-            self.tree.scrollToItem(self.items[snapshot.variant.id])
+            # Once the badge below it has its new height.
+            QTimer.singleShot(0, self, self._reveal)
         for what, when in snapshot.log[self._logged :]:
             self.log.appendHtml(_ENTRY.format(html.escape(what), html.escape(when)))
         self._logged = len(snapshot.log)
         self.badge.say(snapshot.badge.text, snapshot.badge.tone)
         self.details.say(snapshot.badge.details)
+
+    def _reveal(self) -> None:
+        self.tree.scrollTo(self.tree.currentIndex())
 
     def _plant(self, rows: tuple[Row, ...]) -> None:
         """Only a branch is indented, so that a long line of edits stays in view."""
@@ -177,6 +182,6 @@ class HistoryPanel(QWidget):
         item.setData(0, _ID, each.id)
         item.setToolTip(0, tooltip("\n".join([*filter(None, lines), *each.notes])))
         if each.id not in self._icons:
-            self._icons[each.id] = icon(self._desk.thumbnail(each), _THUMBNAIL)
+            self._icons[each.id] = icon(self._desk.stage.thumbnail(each), _THUMBNAIL)
         item.setIcon(0, self._icons[each.id])
         return item

@@ -51,8 +51,7 @@ class Place(Typed):
         self.native.setCursorPosition(0)
 
     def _arm(self) -> None:
-        if self._desk.view == "side by side":
-            self._desk.show("hypothesis")
+        self._desk.stage.leave_comparison()
         self._desk.drawing.arm(self.mode or "box", self._role)
 
     def _clear(self) -> None:
@@ -91,7 +90,7 @@ class Marker(QWidget):
         self.place.setToolTip("In evidence pixels: X,Y or X,Y,W,H, or the X,Y of each corner.")
         self._size = QSlider(Qt.Orientation.Horizontal)
         self._size.setRange(2, 80)
-        self._size.setValue(desk.drawing.brush)
+        self._size.setValue(desk.drawing.paint.brush)
         self._size.valueChanged.connect(self._resize_brush)
         self._brush = row(QLabel("Brush size"), self._size, grow=self._size)
         fill(
@@ -120,12 +119,11 @@ class Marker(QWidget):
         return widget
 
     def _arm(self, mode: str) -> None:
-        if self._desk.view == "side by side":
-            self._desk.show("hypothesis")
+        self._desk.stage.leave_comparison()
         self._desk.drawing.arm(mode)
 
     def _resize_brush(self, size: int) -> None:
-        self._desk.drawing.set_brush(size)
+        self._desk.drawing.paint.set_brush(size)
 
     def _refresh(self) -> None:
         drawing = self._desk.drawing
@@ -135,5 +133,5 @@ class Marker(QWidget):
         idle = _ADJUSTING if mode == "adjust" else "Press a button above, then mark the picture."
         self.hint.setText(_MODES[mode][1] if mode in self._offered else idle)
         self._brush.setVisible(mode in ("brush", "erase") and mode in self._offered)
-        painted = "brush" in self._offered and drawing.painted
+        painted = "brush" in self._offered and drawing.paint.marked
         self.place.native.setPlaceholderText("The painted area" if painted else self._whole)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from qtpy.QtCore import QSize, Qt
-from qtpy.QtGui import QIcon, QImage, QPainter, QPixmap, QTextBlockFormat, QTextCursor
+from qtpy.QtGui import QColor, QIcon, QImage, QPainter, QPixmap, QTextBlockFormat, QTextCursor
 from qtpy.QtWidgets import (
     QBoxLayout,
     QFrame,
@@ -43,7 +43,6 @@ QTreeView, QListWidget, QPlainTextEdit { background: rgba(128, 138, 155, 28); bo
 QTreeView::item, QListWidget::item { padding: 2px; }
 QTreeView::item:selected, QListWidget::item:selected { background: #4560c4; color: white; }
 QTreeView { selection-background-color: transparent; outline: 0; }
-QProgressBar::chunk { background: #3d6fe0; }
 """
 _PARAGRAPH_GAP = 5
 _TONES: dict[Tone, str] = {
@@ -131,6 +130,30 @@ def icon(pixels: NDArray[Any], size: QSize) -> QIcon:
     for mode in (QIcon.Mode.Normal, QIcon.Mode.Selected):
         made.addPixmap(ground, mode)
     return made
+
+
+class Gauge(QWidget):
+    """A progress bar. Qt's own repaints the whole window, canvas included, inside `setValue`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setFixedSize(150, 10)
+        self._span = 0.0, 0.0
+
+    def show_share(self, share: float) -> None:
+        self._span = 0, share
+        self.update()
+
+    def wander(self) -> None:
+        start = self._span[1] % 1
+        self._span = start, start + 0.125
+        self.update()
+
+    def paintEvent(self, event: Any) -> None:
+        left, right = (round(end * self.width()) for end in self._span)
+        with QPainter(self) as painter:
+            painter.fillRect(self.rect(), QColor(128, 138, 155, 70))
+            painter.fillRect(left, 0, right - left, self.height(), QColor("#3d6fe0"))
 
 
 class Notice(QTextEdit):

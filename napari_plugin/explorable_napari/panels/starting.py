@@ -19,7 +19,8 @@ from explorable_napari.panels import entries
 from explorable_napari.panels.entries import Form, Typed
 from explorable_napari.panels.marker import Crop, Place
 from explorable_napari.panels.parts import Notice, button, column, fill, label, row, scrolling
-from explorable_napari.wording import sentence
+from explorable_napari.sources import try_camera
+from explorable_napari.wording import in_panel_words, sentence
 
 _SCALES = range(2, 9)
 _DEFAULT_SCALE = 4
@@ -97,12 +98,16 @@ class StartForm(QWidget):
             _RARE,
         )
         self.start = button("Start the session", self._start, kind="main")
-        self.hint = label(kind="hint")
+        self.hint, self.assessment = label(kind="hint"), Notice(10_000)
+        tip = "See what it comes to and whether it fits, before a session is bound to it."
+        self.assess = button("Try this camera", self._assess, tip)
         area = scrolling(
-            column(self.title, self.summary, self.warnings, self.form, self.hint, None)
+            column(
+                self.title, self.summary, self.warnings, self.form, self.hint, self.assessment, None
+            )
         )
         self.back = button("Back", desk.close)
-        buttons = row(self.back, self.start, grow=self.start)
+        buttons = row(self.back, self.assess, self.start, grow=self.start)
         fill(QVBoxLayout(self), area, buttons, grow=area)
         self._path: Path | None = None
         self.form.changed.connect(self._edited)
@@ -147,14 +152,26 @@ class StartForm(QWidget):
             raise InputError(f"the camera {choice.name} needs {wanted}; type or mark them")
         return choice.text(*values)
 
+    def _checked(self) -> dict[str, Any] | None:
+        try:
+            return self.options()
+        except InputError as error:
+            self._desk.say(sentence(error), "bad")
+            return None
+
+    def _assess(self) -> None:
+        def show(found: tuple[bool, str]) -> None:
+            self.assessment.say(
+                in_panel_words(visible(found[1])), "plain" if found[0] else "caution"
+            )
+
+        if (look := self._desk.look) and (options := self._checked()):
+            self._desk.run(lambda _: try_camera(look, options), show, title="Trying the camera")
+
     def _start(self) -> None:
         desk, given = self._desk, self.form.values()
-        try:
-            options = self.options()
-        except InputError as error:
-            desk.say(sentence(error), "bad")
+        if not desk.look or not (options := self._checked()):
             return
-        assert desk.look
         desk.examiner, desk.controller.device = (
             given.get("examiner", ""),
             given.get("device", "cpu"),
@@ -180,6 +197,7 @@ class StartForm(QWidget):
 
     def _edited(self, name: str) -> None:
         desk, form = self._desk, self.form
+        self.assessment.say("")
         if name in ("series", "fields") and desk.look:
             desk.open(desk.look.path, **{name: form[name].value})
         elif name == "frames":
@@ -239,6 +257,7 @@ class StartForm(QWidget):
 
     def _enable(self, title: str) -> None:
         self.start.setEnabled(not title)
+        self.assess.setEnabled(not title)
 
 
 def _suggestion() -> Path:

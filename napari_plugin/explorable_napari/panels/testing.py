@@ -13,7 +13,7 @@ from explorable_napari.desk import Desk
 from explorable_napari.jobs import Job
 from explorable_napari.panels.entries import shrinkable
 from explorable_napari.panels.finding import FindingView
-from explorable_napari.panels.forms import FormPage
+from explorable_napari.panels.forms import READ_ONLY, FormPage
 from explorable_napari.panels.parts import Notice, button, column, fill, row, scrolling
 from explorable_napari.snapshot import Outcome
 
@@ -31,8 +31,6 @@ def _names_a_candidate(values: dict[str, Any]) -> bool:
 
 
 class QuestionPage(FormPage):
-    unmarked = "Nothing marked yet"
-
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk, QUESTIONS)
         self.blindness = Notice(60)
@@ -79,8 +77,7 @@ class QuestionPage(FormPage):
 
     def _ask_again(self) -> None:
         self._pages.setCurrentIndex(0)
-        if self.desk.view == "side by side":
-            self.desk.show("hypothesis")
+        self.desk.stage.leave_comparison()
         self.take_up()
 
     def _run(self) -> None:
@@ -115,7 +112,9 @@ class QuestionPage(FormPage):
                 )
             self.earlier.setVisible(bool(snapshot.results))
             named = _names_a_candidate(self.form.values())
-            if "at" in self.declaration.model_fields:
+            if snapshot.read_only:
+                self.blindness.say(READ_ONLY)
+            elif "at" in self.declaration.model_fields:
                 self.blindness.say("")
             elif not snapshot.blind:
                 self.blindness.say(_NOT_BLIND)

@@ -62,7 +62,6 @@ class Workbench(QWidget):
         self.test, self.explore, self.tasks = QuestionPage(desk), ExplorePage(desk), TaskPage(desk)
         self.tabs.blockSignals(True)
         for index, page in enumerate((self.test, self.explore, self.tasks), 1):
-            self.tabs.widget(index).deleteLater()
             self.tabs.removeTab(index)
             self.tabs.insertTab(index, page, TABS[index])
         self.complete = True
