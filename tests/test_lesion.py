@@ -23,6 +23,10 @@ def ask(file, session=None, **parameters):
         return case.test(Lesion(**{"at": AT, "diameter_mm": 6} | parameters)).finding
 
 
+def verdicts_in(result):
+    return {rival["text"]: rival["verdict"] for rival in result["candidates"]}
+
+
 def verdicts(finding):
     return {rival.text: rival.verdict for rival in finding.candidates}
 
@@ -46,10 +50,6 @@ def test_the_command_finds_a_lesion_and_shows_both_propositions(cli):
             assert_gives_back(case.pixels(variant), case)
         assert absent.misfit.content > 2 * present.misfit.content
     assert all(step.identical for step in replay("case.xsr").steps)
-
-
-def verdicts_in(result):
-    return {rival["text"]: rival["verdict"] for rival in result["candidates"]}
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pytest
 from explorable import InputError, Session, replay, tools, verify
 from explorable.tools import TOOLS
 from explorable_audit.store import Store
-from support import assert_gives_back, photograph, reduced, save
+from support import assert_gives_back, load, photograph, reduced, save
 
 REGION = (20, 18, 12, 10)
 PARAMETERS = {
@@ -25,7 +25,6 @@ PARAMETERS = {
     "brightness": {"points": "22,20 29,25", "shape": "ellipse", "amount": -0.4},
     "insert": {"at": "26,23", "diameter_mm": 3, "contrast": -40, "pixel_mm": "1,0.8", "aspect": 2},
     "remove": {"at": "26,23", "diameter_mm": 4, "pixel_mm": 1},
-    "average": {"value": 120},
     "alternatives": {"count": 2},
     "adopt": {"variant": "other"},
 }
@@ -63,7 +62,11 @@ def prepared(request, tmp_path_factory):
 @pytest.fixture
 def parameters(prepared, name):
     shutil.copytree(prepared, ".", dirs_exist_ok=True)
-    return {"region": ",".join(map(str, REGION))} | PARAMETERS.get(name, {})
+    own = PARAMETERS.get(name, {})
+    if name == "average":
+        x, y, width, height = REGION
+        own = {"value": round(1.01 * load("evidence.png")[y : y + height, x : x + width].mean())}
+    return {"region": ",".join(map(str, REGION))} | own
 
 
 def flags(parameters):

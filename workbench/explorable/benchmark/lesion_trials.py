@@ -66,7 +66,10 @@ class Scan:
             # Gas in the gut and the airways is as dark as lung, but comes in small pockets.
             parts, _ = ndimage.label(masks["lung"])
             masks["lung"] &= (np.bincount(parts.ravel()) * self.pixel**2 > _LUNG_MM2)[parts]
-        found = {name: np.argwhere(mask)[:, ::-1] * self.pixel for name, mask in masks.items()}
+        found = {
+            name: np.argwhere(mask)[:, ::-1].astype(float) * self.pixel
+            for name, mask in masks.items()
+        }
         return {name: places for name, places in found.items() if len(places) > 500}
 
     def site(self, tissue: str, random: np.random.Generator) -> Point:

@@ -121,7 +121,7 @@ def draw(outlines: Tensor, x: Tensor, y: Tensor, pixel: float, shape: Shape = "d
         return squared.div_(-(spread + 2 * blur2)).exp_().mul_(spread / (spread + 2 * blur2))
     if shape == "sphere":
         widened = radius2 + 2 * blur2
-        return (1 - squared / widened).clamp_(min=0).sqrt_().mul_(radius2 / widened)
+        return squared.div_(-widened).add_(1).clamp_(min=0).sqrt_().mul_(radius2 / widened)
     # Softening an edge must not change what the lesion adds up to.
     inner = torch.maximum(radius2 - blur2, radius2 / 4)
     beyond = squared.sqrt_().sub_(inner.sqrt()).mul_((2 * blur2).rsqrt())

@@ -53,7 +53,7 @@ class Style(Tool):
         return replace(scene.controls, style=style + (wanted - style) * scene.region.cells)
 
     def _ramp(self, scene: Scene, angle: float, x: Tensor, y: Tensor) -> Tensor:
-        box, (left, top) = self.selection(scene.ground).box, scene.ground.record.origin
+        box, (left, top) = scene.region.box, scene.ground.record.origin
         (height, width), cos, sin = box.shape, math.cos(angle), math.sin(angle)
         along = cos * (x - left - box.left - width / 2) + sin * (y - top - box.top - height / 2)
         return (0.5 + along / (abs(cos) * width + abs(sin) * height)).clamp(0, 1)

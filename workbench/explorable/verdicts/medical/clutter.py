@@ -20,16 +20,21 @@ Single = NDArray[np.float32]
 _REACH = 40
 """How far similar places are looked for, in cells."""
 _MARGIN = 4
+"""Cells of a window on each side of the lesion."""
 _SIMILAR = 240
 _FEWEST_SIMILAR = 30
 _FEWEST_AROUND = 24
 _CORE = 0.5
 """Where the law's tails take over, as a multiple of the median squared difference."""
 _WHITENING = 0.5
+"""The share of full whitening, in decibels. It found fainter lesions than none or all did."""
 _GAIN = 4.0
 """The most by which whitening may favour or slight a frequency. A lesion's finest detail is unsure."""
+_SKIRT = 1.5
+"""How wide a point shows, in half-height widths of the camera's blur."""
 _ORDERS = (1, 2)
 _TOUCH = 1.25
+"""How far beyond its edge a lesion moves the differences, in cells."""
 _RING = (0.6, 3.5)
 """Between these distances from the lesion's edge, in cells, the noise is measured."""
 _MEDIAN_STEP = 0.6745 * math.sqrt(2)
@@ -40,7 +45,7 @@ class Clutter:
     """The surroundings of a lesion, with pixels averaged while it stays so many ``cells`` across."""
 
     def __init__(self, slice: Slice, centre: Point, diameter: float, cells: float) -> None:
-        diameter = math.hypot(diameter, 1.5 * slice.blur)
+        diameter = math.hypot(diameter, _SKIRT * slice.blur)
         bins = slice.bins(diameter / cells)
         radii = [diameter / 2 / (pitch * n) for pitch, n in zip(slice.spacing, bins, strict=True)]
         rows, columns = (2 * (round(radius) + _MARGIN) + 1 for radius in radii)
@@ -70,7 +75,7 @@ class Clutter:
     @property
     def usable(self) -> bool:
         """Whether the image leaves enough around the lesion to judge it by."""
-        return self._around.sum() >= _FEWEST_AROUND and min(map(len, self._rings)) >= 4
+        return bool(self._around.sum() >= _FEWEST_AROUND) and min(map(len, self._rings)) >= 4
 
     @cached_property
     def similar(self) -> Single:
@@ -78,7 +83,7 @@ class Clutter:
         others = self.window.others(_REACH, max(self.window.shape) / 2 + self._radius)
         if len(others) < _FEWEST_SIMILAR:
             return np.empty((0, *self.window.shape), np.float32)
-        near = self._around & (self._distances < self._radius + 3.5)
+        near = self._around & (self._distances < self._radius + _RING[1])
         ring = np.vstack([self.window.values.ravel()[near.ravel()], others[:, near.ravel()]])
         ring = np.sort(ring.astype(np.float32), 1)
         low, level, high = (ring[:, ring.shape[1] * k // 4] for k in (1, 2, 3))
@@ -89,9 +94,9 @@ class Clutter:
         return others[chosen].reshape(-1, *self.window.shape)
 
     @cached_property
-    def spectrum(self) -> Array:
+    def _spectrum(self) -> Array:
         """The median power of similar windows at each frequency of the cosine transform."""
-        power = np.median(fft.dctn(self.similar, axes=(1, 2), norm="ortho") ** 2, 0)
+        power: Array = np.median(fft.dctn(self.similar, axes=(1, 2), norm="ortho") ** 2, 0)
         return power + self.window.slice.step**2 / 24
 
     @cached_property
@@ -100,10 +105,10 @@ class Clutter:
             return np.ones(self.window.shape, np.float32)
         rows, columns = (2 - 2 * np.cos(np.pi * np.arange(n) / n) for n in self.window.shape)
         laplacian = rows[:, None] + columns
-        passed = self.spectrum * sum(laplacian**order / 2**order for order in _ORDERS)
+        passed = self._spectrum * sum(laplacian**order / 2**order for order in _ORDERS)
         passed[0, 0] = passed[0, 1]
         level = ndimage.uniform_filter(np.log(passed), 3)
-        gain = np.exp(-0.5 * _WHITENING * (level - np.median(level)))
+        gain: Array = np.exp(-0.5 * _WHITENING * (level - np.median(level)))
         return gain.clip(1 / _GAIN, _GAIN).astype(np.float32)
 
     def differences(self, images: NDArray[np.floating]) -> Single:
@@ -145,7 +150,7 @@ def _stencils(images: NDArray[np.floating]) -> Iterator[list[NDArray[np.floating
     height, width = images.shape[-2:]
     for order in _ORDERS:
         for down, across in _DIRECTIONS:
-            rows, columns = height - order * down, width - order * abs(across)
+            rows, columns = max(height - order * down, 0), max(width - order * abs(across), 0)
             left = order if across < 0 else 0
             yield [
                 images[..., k * down :, left + k * across :][..., :rows, :columns]

@@ -24,14 +24,17 @@ _EDGE = (0.15, 0.05)
 """The blur given to a lesion's edge: this share of a cell, or of its diameter if that is more."""
 _TURNS = np.exp(1j * np.pi / 3 * np.arange(6))
 _PLACES = np.concatenate([[0], 0.45 * _TURNS, 0.85 * _TURNS * np.exp(1j * np.pi / 6)])
-_CONTRASTS = np.sinh(np.linspace(0, 8, 49)).astype(np.float32)
+_CONTRASTS = np.sinh(np.r_[0:8:49j, 8.5:13:10j]).astype(np.float32)
 """In units of the standard error that Gaussian noise would leave."""
 _AGAINST_ABSENT, _AGAINST_PRESENT = (6.5, 4.0), (3.0, 1.5)
 """A bar is the first number, plus the second times the ratio that is usual in similar places.
-They were set on the training slices, for about four errors in a thousand."""
+They were set on the training slices, for well under one error in a hundred."""
 _USUAL_ALONE = 2.0
 """What is taken for usual where the image has no similar places. Few places in CT exceed it."""
-_TYPICAL_MISS = 0.25
+_TYPICAL = (0.25, 0, -0.02, 0.2, 0, 0.5)
+"""How a real lesion differs from the outline described: off centre, smaller, oval and softer."""
+_FITTED = np.array([0.6, 0.8, 1, 1.25], np.float32)[:, None, None]
+"""The shares of an inserted lesion's contrast at which it is looked for."""
 
 
 def tolerance(slice: Slice, diameter: float) -> float:
@@ -78,13 +81,15 @@ class Site:
         self.outlines = np.array(
             [[p.real, p.imag, size * diameter, *stretch, edge] for size in SIZES for p in places]
         )
-        self._typical = self.outlines[0] + np.array(
-            [_TYPICAL_MISS * slack, 0, -0.02 * diameter, 0.2, 0, edge / 2]
-        )
+        off = np.array([slack, 0, diameter, 1, 0, edge]) * _TYPICAL
+        self._typical = self.outlines[0] + off
 
     @cached_property
     def _standard(self) -> tuple[Single, Single, float]:
-        """The evidence and every lesion as standardised differences, and the lesions' contrast."""
+        """The evidence and every lesion as standardised differences, and the lesions' contrast.
+
+        The last lesion is the typical one, which is inserted and never fitted.
+        """
         differences, factor = self.clutter.standardised(self.window.values[None])
         patterns = self._patterns * factor
         unit = self.sign / float(np.linalg.norm(patterns[0]))
@@ -121,7 +126,8 @@ class Site:
         (contrasts, left), (evidence, patterns, unit) = self._profile, self._standard
         nominal = left[:, : len(_PLACES)]
         level, place = np.unravel_index(nominal.argmin(), nominal.shape)
-        finer = np.linspace(*contrasts.take([level - 1, level + 1], mode="clip"), 33)
+        below, above = contrasts.take([level - 1, level + 1], mode="clip")
+        finer = np.linspace(below, above, 33)
         rest = evidence - (finer[:, None] / abs(unit) * patterns[place]).astype(np.float32)
         return self.sign * float(finer[surprise(rest).argmin()])
 
@@ -178,7 +184,7 @@ class Site:
         """The contrast at which half of such lesions would be found here."""
         (contrasts, left), (evidence, patterns, unit) = self._profile, self._standard
         clean = evidence - np.float32(contrasts[left[:, 0].argmin()] / abs(unit)) * patterns[0]
-        fitted = np.array([0.6, 0.8, 1, 1.25], np.float32)[:, None, None] * patterns[:-1]
+        fitted = _FITTED * patterns[:-1]
         low, high = 0.0, 9.0
         for _ in range(9):
             middle = (low + high) / 2

@@ -132,7 +132,9 @@ class Lesion(Described, Question):
         remarks = [
             f"Present covers {min(SIZES) * self.diameter_mm:.3g} to {max(SIZES) * self.diameter_mm:.3g}"
             f" mm, a middle within {slack:.2g} mm of the place given, and contrasts from "
-            f"{FAINTEST * self.contrast:+.3g} {site.slice.unit} on, as this slice would show them."
+            f"{FAINTEST * self.contrast:+.3g} {site.slice.unit} on, as this slice would show them.",
+            "The likelihood ratio is that of the best such lesion, under a simple model of anatomy. "
+            "Rely on the verdicts, whose error rates were measured, and not on its size.",
         ]
         if not len(site.clutter.similar):
             remarks.append(

@@ -77,7 +77,8 @@ class Measure(Scaled, Question):
         if not found.stands_out:
             words = (
                 "Inconclusive: nothing here stands out from the noise and anatomy around it. If "
-                f"there is a finding, its {quantity} may be {_words(measured, unit)}."
+                f"there is a finding, its {quantity} may be {_words(measured, unit)}. One over "
+                "40 mm wide is looked for only if its rough diameter is given."
             )
         elif not found.unrivalled:
             words = (

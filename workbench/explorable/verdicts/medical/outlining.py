@@ -110,7 +110,7 @@ def _scan(slice: Slice, at: Point, sizes: tuple[float, float]) -> Site:
 
 
 def _merit(site: Site, at: Point) -> float:
-    x, y, diameter = site.best[0][:3]
+    x, y, diameter = map(float, site.best[0][:3])
     return site.gain - (math.dist((x, y), at) / aim(site.slice, diameter)) ** 2 / 2 / _TRUST
 
 
@@ -118,6 +118,6 @@ def _unseen(
     slice: Slice, at: Point, sizes: tuple[float, float], random: np.random.Generator
 ) -> Array:
     rows = np.zeros((_COUNT, 7))
-    rows[:, 2] = np.exp(random.uniform(*np.log(sizes), _COUNT))
+    rows[:, 2] = np.exp(random.uniform(math.log(sizes[0]), math.log(sizes[1]), _COUNT))
     rows[:, :2] = random.normal(at, aim(slice, rows[:, 2:3]) / 2, (_COUNT, 2))
     return rows

@@ -1,5 +1,6 @@
 """Measurements, each with a range that holds the truth nine times in ten."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -17,7 +18,9 @@ Quantity = Literal["diameter", "area", "mean"]
 LEVEL = 0.1
 _NORMAL = 1.645
 _WIDENING = {"diameter": 1.05, "mean": 1.25}
+"""This and the next two were set on the training slices."""
 _SHAPE_ERROR = 0.011
+"""The share of a diameter by which an oval misses a finding that is not quite one."""
 _UNSEEN = 0.235
 _MEANS = 160
 """How many outlines a mean is worked out for."""
@@ -47,6 +50,8 @@ def region_mean(slice: Slice, box: Box, mask: Tensor) -> Range:
     """The mean under ``mask``, which is given in the output pixels of ``box``."""
     (sharp,) = _enlarged(slice, box, torch.from_numpy(slice.values[box.slices])[None])
     value, unseen = float((sharp * mask).sum() / mask.sum()), _unseen(slice, box, mask, sharp)
+    rounding = _NORMAL * slice.step * slice.camera.scale / math.sqrt(12 * float(mask.sum()))
+    unseen = max(unseen, rounding)
     return Range(value, value - unseen, value + unseen)
 
 

@@ -72,7 +72,8 @@ class Slice:
         """Where a pixel is padding, or is clipped and so only a bound."""
         values, (low, high) = self.values[box.slices], self.limits
         padded = np.broadcast_to(self.padded, self.values.shape)[box.slices]
-        return (values <= low) | (values >= high) | padded
+        unmeasured: NDArray[np.bool_] = (values <= low) | (values >= high) | padded
+        return unmeasured
 
     @property
     def box(self) -> Box:
@@ -198,4 +199,5 @@ class Window:
         x = (np.arange(0, every.shape[1], across) + area.left - self.box.left) / wide
         apart = np.maximum(np.abs(x), np.abs(y)[:, None])
         chosen = every[::down, ::across, ::tall, ::wide][(apart >= clear) & (apart <= reach)]
-        return chosen.reshape(len(chosen), rows * columns) + np.float32(self.values.mean())
+        windows: NDArray[np.float32] = chosen.reshape(len(chosen), rows * columns)
+        return windows + np.float32(self.values.mean())
