@@ -66,6 +66,7 @@ def sound_frames(path):
         ("open.avi", {"options": OPEN}),
         ("open.ts", {"options": OPEN}),
         ("open.h264", {"options": OPEN}),
+        ("open.flv", {"options": OPEN}),
         ("refresh.mp4", {"options": {"x264-params": "keyint=12:intra-refresh=1"}}),
         ("hevc.mp4", {"codec": "libx265", "options": HEVC}),
         ("open.hevc", {"codec": "libx265", "options": HEVC}),
@@ -82,7 +83,7 @@ def test_a_frame_by_seeking_is_the_frame_by_decoding_from_the_start(name, settin
         frame = read_evidence(renamed, frame=number)
         assert np.array_equal(frame.pixels, expected[number][0]), number
         assert frame.facts["picture_type"] == " IPB"[expected[number][1].pict_type]
-        if not name.endswith((".ts", ".mpg")):
+        if not name.endswith((".ts", ".mpg", ".flv")):
             time = settings["times"][number] if "times" in settings else number / 25
             assert frame.facts["time"] == pytest.approx(time, abs=1e-3)
     with open_footage(renamed) as footage:
@@ -122,6 +123,27 @@ def test_a_clip_cut_short_keeps_its_numbers(name, place):
     assert len(found) >= 36
     for number, pixels in found.items():
         assert np.array_equal(pixels, expected[number][0]), number
+
+
+@pytest.mark.parametrize("name", ["c.mkv", "c.ts", "c.avi"])
+def test_frames_that_damage_swallowed_whole_keep_their_numbers(name):
+    expected = played(write_clip(name, pan(), crf=10, options=CLOSED))
+    (start, _), _, (end, _) = packets(name)[15:18]
+    data = bytearray(Path(name).read_bytes())
+    data[start - 8 : end - 20] = bytes(end - 12 - start)
+    Path(name).write_bytes(data)
+    found = sound_frames(name)
+    assert len(played(name)) < COUNT
+    assert COUNT - 1 in found
+    for number, pixels in found.items():
+        assert np.array_equal(pixels, expected[number][0]), number
+
+
+def test_frames_that_an_edit_list_cuts_off_are_not_counted():
+    expected = played(write_clip("c.mp4", pan(), times=np.arange(-5, COUNT) / 25, options=OPEN))
+    found = sound_frames("c.mp4")
+    assert len(expected) == COUNT - 5
+    assert np.array_equal(list(found.values()), [pixels for pixels, _ in expected])
 
 
 def test_an_end_in_the_middle_of_a_frame_is_warned_of_and_a_lost_index_is_refused(cli):

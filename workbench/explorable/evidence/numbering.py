@@ -5,8 +5,9 @@ from itertools import chain, islice
 
 import numpy as np
 
+from explorable.evidence.index import REORDER
 from explorable.evidence.packets import Packets
-from explorable.evidence.pictures import REORDER, Decoding, Picture
+from explorable.evidence.pictures import Decoding, Picture
 
 _PROBED = 8
 
@@ -43,17 +44,19 @@ class Numbering:
         self.skipped = int((~packets.hidden).sum()) - len(order)
         self._numbers = np.full(len(packets), -1)
         self._numbers[order] = np.arange(len(order))
-        self.count = len(order)
+        self._times, self.count = packets.pts[order], len(order)
 
     def start_for(self, number: int) -> int:
         """The key packet from which decoding reaches frame ``number``, and knows it."""
         keys = self._packets.keys
         if self._timed:
-            return int(keys[max(np.count_nonzero(self._numbers[keys] <= number) - 1, 0)])
+            return int(
+                keys[max(int((self._packets.pts[keys] <= self._times[number]).sum()) - 1, 0)]
+            )
         if self._gappy:
             return int(keys[0])
         # The count is known from the second key frame on, whose leading B-frames need the first.
-        return int(keys[max(np.count_nonzero(keys - self.skipped + REORDER <= number) - 2, 0)])
+        return int(keys[max(int((keys - self.skipped + REORDER <= number).sum()) - 2, 0)])
 
     def number_at(self, place: int) -> int:
         """Roughly, the frame that a packet holds."""

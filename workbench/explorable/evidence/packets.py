@@ -2,12 +2,11 @@
 
 import os
 import re
-from array import array
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import av
 import numpy as np
@@ -15,13 +14,10 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from explorable.evidence.decoded import require_size
+from explorable.evidence.index import NO_TIME, Packet, index_of, is_timed
 from explorable_audit.errors import InputError
 from explorable_audit.evidence import MAX_EVIDENCE_PIXELS
 
-Packet = Any
-"""An ``av.Packet``, which only some releases of PyAV make generic."""
-
-_NONE = np.iinfo(np.int64).min
 _UNTIMED = ("avi", "asf", "h264", "hevc")
 """These give no time of display, so with B-frames only the decoder knows the order."""
 
@@ -47,26 +43,18 @@ class Packets:
         self.interval = 1 / float(stream.average_rate or stream.guessed_rate or 25)
         self.codec = stream.codec_context.codec
         self.field_order: int = getattr(stream.codec_context, "field_order", 0)
-        rows, escaped = array("q"), self.codec.canonical_name in ("h264", "hevc")
-        for p in self._rest():
-            times = (_NONE if time is None else time for time in (p.pts, p.dts))
-            rows.extend((*times, p.pos or 0, p.size, p.is_keyframe, p.is_discard))
-            rows.append(escaped and _has_hole(bytes(p)))
-        table = np.frombuffer(rows, np.int64).reshape(-1, 7)
-        if not len(table):
-            raise ValueError("it holds no frames")
-        self.pts, self.dts, self._where = table[:, 0], table[:, 1], table[:, 2:4]
-        self.keys = np.flatnonzero(table[:, 4]) if table[:, 4].any() else np.zeros(1, np.int64)
-        self.hidden = table[:, 5] > 0
+        rows = index_of(self._rest(every_stream=True), stream, self._kind)
+        self.pts, self.dts = rows["pts"], rows["dts"]
+        self._positions, self._sizes = rows["position"], rows["size"]
+        self.keys = np.flatnonzero(rows["key"] if rows["key"].any() else rows["size"][:1])
+        self.hidden = rows["hidden"] > 0
         """Pictures that an edit list cuts off. They are decoded, since others build on them."""
-        # Zeros in most packets are a recorder's own padding.
-        self.holed = (table[:, 6] > 0) & (table[:, 6].mean() < 0.5)
-        """Packets with a stretch wiped to zero, which decoders read without complaint."""
+        self.unsound = (rows["holed"] > 0) | (rows["size"] == 0)
         # An AVI file counts the frames that were dropped in recording, and leaves gaps for them.
-        held = int(self.dts[-1]) + 1 if self._kind == "avi" else len(table)
+        held = int(self.dts[-1]) + 1 if self._kind == "avi" else len(rows)
         edited = self._kind == "mov" and len(stream.index_entries) <= held
         self.incomplete = (declared > held and not edited) or self._segment_is_cut()
-        self.timed = self.format.name not in _UNTIMED and self._in_order()
+        self.timed = self.format.name not in _UNTIMED and is_timed(rows)
 
     def _segment_is_cut(self) -> bool:
         """Matroska declares no count of frames, but it does declare its length."""
@@ -75,39 +63,37 @@ class Packets:
         size = self._file.seek(0, os.SEEK_END)
         return bool(segment and segment.end() + int.from_bytes(segment[1]) > size)
 
-    def _in_order(self) -> bool:
-        """Whether every picture has a time of its own, and the clock never starts again."""
-        if (self.pts == _NONE).any() or len(np.unique(self.pts)) < len(self.pts):
-            return False
-        ranks = np.argsort(np.argsort(self.pts))
-        return bool(np.abs(ranks - np.arange(len(ranks))).max() <= 32)
-
     def __len__(self) -> int:
         return len(self.pts)
 
     def starting(self, place: int) -> tuple[av.VideoCodecContext, Iterator[tuple[int, Packet]]]:
-        """A fresh decoder, and the packets from ``place`` on."""
-        stream = self._open()
-        time = int(self.pts[place] if self.dts[place] == _NONE else self.dts[place])
-        if place and time != _NONE and self._container:
+        """A fresh decoder, and the packets from ``place`` on. A lost one is None."""
+        rest = self._sought(place) if place else None
+        if not rest:
+            self._open()
+            rest = islice(self._rest(), int(np.count_nonzero(self._sizes[:place])), None)
+        places = range(place, len(self))
+        packets = ((n, next(rest, None) if self._sizes[n] else None) for n in places)
+        return self._stream.codec_context, packets
+
+    def _sought(self, place: int) -> Iterator[Packet] | None:
+        """Demuxers land in different places, so the packet is known by its bytes' position."""
+        stream, position = self._open(), self._positions[place]
+        time = int(self.pts[place] if self.dts[place] == NO_TIME else self.dts[place])
+        if time != NO_TIME and position and self._container:
             with suppress(av.FFmpegError):
                 self._container.seek(time, stream=stream)
-                # Demuxers land in different places, so the packet is known by its bytes' position.
                 for packet in (rest := self._rest()):
-                    if (packet.pos or 0) > self._where[place, 0]:
+                    if (packet.pos, packet.size) == (position, self._sizes[place]):
+                        return chain([packet], rest)
+                    if (packet.pos or 0) > position:
                         break
-                    if self._is_at(packet, place):
-                        return stream.codec_context, enumerate(chain([packet], rest), place)
-            stream = self._open()
-        return stream.codec_context, (p for p in enumerate(self._rest()) if p[0] >= place)
+        return None
 
     def close(self) -> None:
         if self._container:
             self._container.close()
         self._file.close()
-
-    def _is_at(self, packet: Packet, place: int) -> bool:
-        return bool(packet.pos) and (packet.pos, packet.size) == tuple(self._where[place])
 
     def _open(self) -> VideoStream:
         if self._container:
@@ -132,16 +118,11 @@ class Packets:
         self._stream = stream
         return stream
 
-    def _rest(self) -> Iterator[Packet]:
+    def _rest(self, *, every_stream: bool = False) -> Iterator[Packet]:
         assert self._container
+        packets = self._container.demux() if every_stream else self._container.demux(self._stream)
         with suppress(av.InvalidDataError):
-            yield from (packet for packet in self._container.demux(self._stream) if packet.size)
-
-
-def _has_hole(data: bytes) -> bool:
-    """H.264 and H.265 escape their zeros, so a run of them can only pad the end of a unit."""
-    start = data.find(bytes(8))
-    return start >= 0 and data[start:].lstrip(b"\0")[:1] > b"\x01"
+            yield from (packet for packet in packets if packet.size)
 
 
 def _refuse(*request: object) -> NoReturn:

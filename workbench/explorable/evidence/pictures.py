@@ -7,10 +7,8 @@ from dataclasses import dataclass
 import av
 from av.video.frame import PictureType
 
+from explorable.evidence.index import REORDER
 from explorable.evidence.packets import Packets
-
-REORDER = 17
-"""No picture is shown further than this from its place in the file (H.264 buffers 16)."""
 
 
 @dataclass
@@ -35,6 +33,8 @@ class Decoding:
 
     def __init__(self, packets: Packets, start: int, *, gappy: bool) -> None:
         self._packets, self._start, self._gappy = packets, start, gappy
+        self._by_count = False
+        """Whether a picture's number depends on pictures that are stored after it."""
         self._awaited: set[int] = set()
         self._ready: deque[Picture] = deque()
         self.broken: set[int] = set()
@@ -49,10 +49,14 @@ class Decoding:
         # H.264's decoder flags what it conceals, and its strict mode refuses a sound open GOP.
         strict = "+explode" * (self._packets.codec.canonical_name != "h264")
         codec.options = {**codec.options, "err_detect": f"crccheck{strict}"}
+        self._by_count = codec.has_b_frames and not self._packets.timed
         for place, packet in packets:
+            if packet is None:
+                self.broken.add(place)
+                continue
             # The decoder hands a packet's time on to its picture, so the place travels as that.
             packet.pts, packet.dts = place, None
-            if packet.is_corrupt or self._packets.holed[place]:
+            if packet.is_corrupt or self._packets.unsound[place]:
                 self.broken.add(place)
             if not self._packets.hidden[place]:
                 self._awaited.add(place)
@@ -107,4 +111,6 @@ class Decoding:
             self.broken = {place for place in self.broken if place > picture.place}
         elif any(place < picture.place for place in self.broken):
             picture.fault = "it may be predicted from a damaged frame"
+        if self.broken and self._by_count and not picture.fault:
+            picture.fault = "it is next to a damaged frame, so its number is uncertain"
         return picture

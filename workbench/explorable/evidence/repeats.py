@@ -32,7 +32,7 @@ def change(frame: Evidence, earlier: Evidence) -> float:
         each.pixels[shared.within(box)][::step, ::step].astype(np.float32)
         for each, box in zip((frame, earlier), boxes, strict=True)
     )
-    return float(np.square(now - before).mean()) ** 0.5
+    return float(np.square(now - before).mean() ** 0.5)
 
 
 def is_pause(changes: Sequence[float], place: int) -> bool:

@@ -21,7 +21,10 @@ def align(
 ) -> None:
     """One Gauss-Newton step for every view but the first, the reference frame's."""
     planes = (image[:, 0].reshape(canvas.shape) for image in blurred)
-    slopes = [np.stack(np.gradient(p)[::-1], 2).reshape(-1, 2) * canvas.scale for p in planes]
+    slopes = [
+        np.dstack([np.gradient(p, axis=a) for a in (1, 0)]).reshape(-1, 2) * canvas.scale
+        for p in planes
+    ]
     steps = []
     for view, precision in zip(views, precisions, strict=True):
         residual = (view.lit[0] - view.read(blurred)[0]).ravel()

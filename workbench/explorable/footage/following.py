@@ -1,9 +1,8 @@
 """Filling a session's stack: each frame is cropped where the region has gone, or left out."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
-
-import numpy as np
 
 from explorable.evidence.decoded import Evidence, cut
 from explorable.evidence.repeats import change, fingerprint, is_pause
@@ -101,7 +100,7 @@ def _near_repeats(reference: Evidence, others: list[Evidence]) -> Iterator[tuple
         pairs = list(pairwise(frame for frame in frames if frame.facts.get("field") == field))
         changes = [change(*pair) for pair in pairs]
         for place, pair in enumerate(pairs):
-            if is_pause(changes, place) and np.hypot(*np.subtract(*map(_position, pair))) < _STILL:
+            if is_pause(changes, place) and math.dist(*map(_position, pair)) < _STILL:
                 original, copy = pair[::-1] if pair[1] is reference else pair
                 yield copy.frame, f"it repeats frame {original.frame}, but for the codec's errors"
 

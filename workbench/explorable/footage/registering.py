@@ -42,7 +42,7 @@ _PRICE = 3.0
 def grey(pixels: Pixels) -> Plane:
     """Luma, which a video codec keeps at full size."""
     colours = colour_channels(pixels.shape[2])
-    weights = np.float32([0.299, 0.587, 0.114] if colours == 3 else [1])  # type: ignore[arg-type]
+    weights = np.array([0.299, 0.587, 0.114] if colours == 3 else [1], np.float32)
     plane: Plane = np.nan_to_num(pixels[..., :colours].astype(np.float32) @ weights, False, 0, 0, 0)
     return plane
 

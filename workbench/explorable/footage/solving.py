@@ -77,7 +77,8 @@ class System:
     def _bending(self, image: Planes) -> Planes:
         (a, b, c), (dy, dx) = self._stiffness, slopes(image)
         down, across = a * dy + b * dx, b * dy + c * dx
-        return np.roll(down, 1, 1) - down + np.roll(across, 1, 2) - across
+        bending: Planes = np.roll(down, 1, 1) - down + np.roll(across, 1, 2) - across
+        return bending
 
 
 def slopes(image: Planes) -> tuple[Planes, Planes]:

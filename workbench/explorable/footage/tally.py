@@ -1,8 +1,10 @@
 """What a fused variant's record says of the frames that went into it."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from explorable.footage.views import Weights
 
@@ -20,7 +22,9 @@ class Tally:
         self._numbers = numbers
         self._pixels, self._squares, self._disregarded, self._noise = np.zeros((4, len(numbers)))
 
-    def add(self, place: int, errors: Weights, weights: Weights, noise: float) -> None:
+    def add(
+        self, place: int, errors: NDArray[np.floating[Any]], weights: Weights, noise: float
+    ) -> None:
         """``errors`` is (colours, pixels), in grey levels. Their mean is the change of light."""
         if count := len(weights):
             self._pixels[place] += count

@@ -29,7 +29,7 @@ class Taps:
     """A camera's kernel, as weights at offsets from a pixel's middle, in output pixels."""
 
     offsets: Points
-    weights: NDArray[np.float64]
+    weights: NDArray[np.floating[Any]]
     scale: int
 
     def mixed(self, other: "Taps", share: float) -> "Taps":
@@ -83,7 +83,7 @@ class Canvas:
         """The sparse matrix that reads a blurred image at ``points`` of the reference frame."""
         corner = np.array([[self.window.left], [self.window.top]])
         fine = ((points - corner) * self.scale + (self.inner.left - 0.5)).astype(np.float32)
-        fine = fine.clip(1, np.float32(self.shape[::-1])[:, None] - 2)  # type: ignore[arg-type]
+        fine = fine.clip(1, np.array(self.shape[::-1], np.float32)[:, None] - 2)
         nearest = np.rint(fine)
         t = fine - nearest
         wx, wy = np.stack([(0.5 - t) ** 2 / 2, 0.75 - t**2, (0.5 + t) ** 2 / 2], 2)
@@ -100,7 +100,7 @@ class Canvas:
         """For each pixel of ``view``, the nearest of the window's pixels, counted row by row."""
         x, y = view.points.astype(np.intp)
         within = y - self.window.top, x - self.window.left
-        return np.ravel_multi_index(within, self.window.shape, "clip")
+        return np.asarray(np.ravel_multi_index(within, self.window.shape, "clip"))
 
     def from_reference(self, planes: Weights, view: "View") -> Weights:
         """A map over the window of the reference frame, at the pixels of ``view``."""

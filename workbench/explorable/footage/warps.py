@@ -1,12 +1,14 @@
 """Homographies. They act on x, y, 1, with the corner of the first pixel at 0, 0."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from explorable_audit.box import Box
 
-Warp = NDArray[np.float64]
-Points = NDArray[np.float64]
+Warp = NDArray[np.floating[Any]]
+Points = NDArray[np.floating[Any]]
 """(2, N): x, then y."""
 
 
@@ -34,7 +36,7 @@ def corners(box: Box) -> Points:
 
 
 def middle(box: Box) -> Points:
-    return corners(box).mean(1, keepdims=True)
+    return np.array([[box.left + box.right], [box.top + box.bottom]]) / 2
 
 
 def centres(box: Box) -> Points:
