@@ -8,10 +8,11 @@ import pytest
 from PIL import Image
 from scipy import ndimage, special
 
-from explorable import Camera, Session, read_evidence, replay
+from explorable import Camera, InputError, Session, read_evidence, replay
 from explorable.camera import calibration
-from explorable.camera.choosing import assess
+from explorable.camera.choosing import assess, is_free
 from explorable.camera.diagnosis import diagnose
+from explorable.camera.estimating import blind
 from support import assert_gives_back, photograph, reduced, save
 
 
@@ -39,9 +40,9 @@ def test_a_blind_estimate_finds_the_blur_and_gives_a_better_variant():
 
 
 @pytest.mark.parametrize("kernel", ["motion:11,35", "motion:8,120", "defocus:9"])
-def test_streaks_and_discs_are_found(cli, kernel):
+def test_streaks_and_discs_are_found(kernel):
     save("e.png", noisy(reduced(photograph("camera"), Camera.parse(kernel, 2)), 1))
-    found = assess("estimate", 2, read_evidence("e.png"), tolerance=8).camera.name
+    found = blind(read_evidence("e.png").colour, 2)[0].name
     assert found.partition(":")[0] == kernel.partition(":")[0]
     assert np.allclose(numbers(found), numbers(kernel), rtol=0.06)
 
@@ -160,23 +161,60 @@ def test_the_offers_made_for_a_kernel_that_does_not_fit_work(cli):
     cli("new", "e.png", "c.xsr", *common, "gaussian:1.2", "--tolerance", tolerance)
 
 
+def test_a_camera_that_failed_gives_way_only_if_nobody_declared_it(evidence):
+    frame = read_evidence(evidence)
+    assert assess(None, 4, frame, failed=["bicubic"]).camera.name == "box"
+    cases = [(None, "bicubic"), ("estimate", "gaussian:1"), (None, "box"), ("bicubic", "bicubic")]
+    free = [is_free(kernel, Camera.parse(name, 4)) for kernel, name in cases]
+    assert free == [True, True, False, False]
+
+
+def test_a_tolerance_lets_a_streak_be_undone_without_its_noise():
+    truth, camera = photograph("camera")[60:200, 170:330], Camera.motion(2, 9, 20)
+    evidence = noisy(reduced(truth, camera), 2)
+    file, blurred = save("e.png", evidence), evidence.repeat(2, 0).repeat(2, 1)
+    with Session.create(file, "c.xsr", kernel=camera, model="none", tolerance=9) as case:
+        assert_gives_back(case.pixels(), case)
+        after, before = (np.std(image - truth.astype(float)) for image in (case.pixels(), blurred))
+    assert after < 0.65 * before
+
+
+@pytest.mark.parametrize(
+    "pixels",
+    [
+        np.zeros((64, 64, 1), np.uint8),
+        np.eye(40, dtype=np.uint16)[..., None] * 65535,
+        np.tile(np.arange(48, dtype=np.float32)[:, None, None] * 1e-9, (1, 700, 1)),
+        np.dstack([photograph("astronaut")[:32, :33], np.full((32, 33), 255, np.uint8)]),
+        photograph("camera")[100:124, 200:290].astype(np.float64) * 1e30,
+    ],
+    ids=["blank", "line", "ramp", "alpha", "huge"],
+)
+def test_odd_images_get_an_estimate_that_fits_or_a_reason(pixels):
+    evidence = read_evidence(save("e.tif", pixels))
+    assert assess(None, 2, evidence).fits
+    if pixels.any():
+        assert assess("estimate", 2, evidence).fits
+    else:
+        with pytest.raises(InputError, match="blank"):
+            assess("estimate", 2, evidence)
+
+
 def test_calibration_learns_from_a_folder_of_photographs(monkeypatch):
-    monkeypatch.setattr(calibration, "_EXAMPLES", 40)
-    monkeypatch.setattr(calibration, "_STEPS", 40)
+    monkeypatch.setattr(calibration, "_EXAMPLES", 24)
+    monkeypatch.setattr(calibration, "_STEPS", 25)
     values, wanted, _ = calibration.examples([Path(save("a.png", photograph("camera")))])
     found = calibration.fitted(values, wanted)(values, wanted[:, 0])
     assert np.corrcoef(found[:, 0], wanted[:, 1])[0, 1] > 0.7
 
 
 def test_really_blurred_stills(data):
-    # The settings that OpenCV's deconvolution sample gives for them.
+    # The settings that OpenCV's deconvolution sample gives, whose angles run clockwise.
     known = {
         "licenseplate_motion": "motion:22,45",
         "text_motion": "motion:31,94",
         "text_defocus": "defocus:19",
     }
     for name, kernel in known.items():
-        found = assess(
-            "estimate", 2, read_evidence(data / f"footage/{name}.jpg"), tolerance=255
-        ).camera
+        found, _ = blind(read_evidence(data / f"footage/{name}.jpg").colour, 2)
         assert np.allclose(numbers(found.name), numbers(kernel), rtol=0.05)

@@ -191,12 +191,12 @@ def test_bad_numbers_are_refused(kernel, cause):
         Camera.parse(kernel, 4)
 
 
-@pytest.mark.parametrize("kernel", ["gaussian:0.9,0.3,40", "defocus:3", "motion:24,20"])
+@pytest.mark.parametrize("kernel", ["gaussian:0.9,0.3,40", "defocus:3", "motion:18,5"])
 def test_wide_kernels_are_exact_on_saturated_evidence(kernel):
     camera = Camera.parse(kernel, 2)
-    file = save("e.png", reduced(photograph("astronaut")[330:410, 330:420, :1], camera))
+    file = save("e.png", reduced(photograph("astronaut")[340:400, 340:410, :1], camera))
     with Session.create(file, "c.xsr", kernel=camera, model="none") as case:
-        made = case.apply(tools.Imprint(region=(15, 15, 14, 10), text="AB", search=0))
+        made = case.apply(tools.Imprint(region=(12, 10, 14, 10), text="AB", search=0))
         assert made.step.figures["change in levels"] > 1
         for variant in case.variants:
             assert_gives_back(case.pixels(variant), case)

@@ -10,7 +10,7 @@ from explorable.camera.kernels import SCALES
 from explorable.display import blocks, heat
 from explorable.evidence import read_evidence
 from explorable.evidence.decoded import in_depth_of
-from explorable.evidence.writing import image_format, write_image
+from explorable.evidence.writing import SUFFIXES, write_image
 from explorable_audit.arrays import Pixels, TiledArray
 from explorable_audit.box import Box
 from explorable_audit.camera import MAX_KSPACE_SIDE
@@ -68,7 +68,9 @@ class Check:
 
     def write_map(self, path: StrPath) -> None:
         """Where it disagrees: a picture at its own size as ``.png``, the residual as ``.tif``."""
-        kind, pixels = image_format(Path(path), np.dtype("u1")), self.residual
+        kind, pixels = SUFFIXES.get(Path(path).suffix.lower()), self.residual
+        if kind not in ("png", "tiff"):
+            raise InputError(f"a map is written as .png or .tif, and not as {Path(path).name}")
         words = (
             f"The enlargement through {self.kernels[0].kernel}, minus the evidence, in grey levels."
         )

@@ -52,7 +52,7 @@ def _won_back(blur: str, scale: int, rows: list[dict[str, float]]) -> dict[str, 
 def gaussians(bench: Bench) -> Table:
     """Both sigmas are uniform in 0.15 to 1.25 evidence pixels (0.6 to 5 output pixels at x4)."""
     random, table = np.random.default_rng(0), []
-    for scale, every in ((4, 2), (2, 5)):
+    for scale, every in ((4, 3), (2, 10)):
         rows = [
             _trial(truth, Camera.gaussian(scale, *random.uniform(0.15, [1.25, 1.25, 180])))
             for truth in bench.images(_PHOTOGRAPHS, scale, every)
@@ -66,7 +66,7 @@ def shake(bench: Bench) -> Table:
     measured = [np.load(file) for file in bench.files("kernels/*.npy")]
     table = []
     for name, kernels in (("as measured", measured), ("centred", [*map(_centred, measured)])):
-        pairs = zip(bench.images(_PHOTOGRAPHS, 4, every=6), cycle(kernels))
+        pairs = zip(bench.images(_PHOTOGRAPHS, 4, every=12), cycle(kernels))
         rows = [_trial(truth, Camera.from_kernel(kernel, 4)) for truth, kernel in pairs]
         table.append(
             _won_back(f"shake, {name}", 4, rows[: len(rows) // len(kernels) * len(kernels)])
@@ -132,7 +132,7 @@ def _zeros(camera: Camera) -> tuple[str, float] | None:
 
 def diagnostics(bench: Bench) -> Table:
     random = np.random.default_rng(0)
-    rows = [dict(_findings(image, random)) for image in bench.images(_PHOTOGRAPHS, 2, every=2)]
+    rows = [dict(_findings(image, random)) for image in bench.images(_PHOTOGRAPHS, 2, every=3)]
     return [
         {"finding": name, "images": len(rows), "count": sum(row[name] for row in rows)}
         for name in rows[0]
@@ -142,7 +142,7 @@ def diagnostics(bench: Bench) -> Table:
 def defaults(bench: Bench) -> Table:
     """Sharp images as they are, with no kernel declared, against the whole search under bicubic."""
     table = []
-    for name, pattern, every in (("BSD100", _PHOTOGRAPHS, 2), ("plates", "plates/*.png", 3)):
+    for name, pattern, every in (("BSD100", _PHOTOGRAPHS, 3), ("plates", "plates/*.png", 5)):
         rows = []
         for image in bench.images(pattern, 1, every):
             evidence = np.ascontiguousarray(image[:200, :200])

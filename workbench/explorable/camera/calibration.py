@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from PIL import Image
 from safetensors.torch import save_file
 from scipy import signal
@@ -13,7 +14,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from explorable.camera import sharpness
-from explorable.camera.kernels import Camera, Floats
+from explorable.camera.kernels import Camera
 from explorable.camera.spectrum import luma
 from explorable.evidence import read_evidence
 
@@ -24,7 +25,7 @@ _HELD_OUT = 10
 _STEPS = 5000
 
 
-def example(photograph: Floats, random: np.random.Generator) -> tuple[Tensor, Tensor]:
+def example(photograph: NDArray[np.float32], random: np.random.Generator) -> tuple[Tensor, Tensor]:
     """Statistics of a random reduction, and its scale followed by what the network should say."""
     scale = int(random.choice([2, 3, 4, 4]))
     sigmas = random.uniform(0.12, random.choice([0.8, 1.4, 1.4, 2.6]), 2)
@@ -81,7 +82,7 @@ def fitted(values: Tensor, wanted: Tensor) -> sharpness.Regression:
         misses = (found[:, :3] - answer[:, :3]).norm(dim=1) / (0.5 + answer[:, 0])
         loss = misses.mean() + 0.05 * F.binary_cross_entropy_with_logits(found[:, 3], answer[:, 3])
         optimiser.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         optimiser.step()
         schedule.step()
     return network.requires_grad_(False)

@@ -87,7 +87,8 @@ class Constraints(Bounded):
         for bound, old in zip(sample_bounds, (self.sample_low, self.sample_high), strict=True):
             bound[:, *affected.within(window)] = old[:, *affected.slices]
         operator = operator_for(self.camera, window.shape)
-        return Constraints(operator, *pixel_bounds, *sample_bounds, self.step, self.limit), window
+        (low, high), (below, above) = pixel_bounds, sample_bounds
+        return Constraints(operator, low, high, below, above, self.step, self.limit), window
 
     def _only(self, free: Box, image: Tensor) -> "Constraints":
         """Every sample still counts, less what the frozen pixels give it."""

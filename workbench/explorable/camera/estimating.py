@@ -30,7 +30,8 @@ def estimate(evidence: Evidence, scale: int, how: str, places: Sequence[float] =
     """``how`` is ``estimate``, or ``edge`` or ``point`` with their x and y in the whole frame."""
     if how == "estimate":
         camera, grounds = blind(evidence.colour, scale)
-        return camera.on_basis(f"Estimated from the image alone, {grounds}. {_ASSUMED}")
+        untried = " The method is untested on medical images." * bool(evidence.modality)
+        return camera.on_basis(f"Estimated from the image alone, {grounds}.{untried} {_ASSUMED}")
     (left, top), (height, width, _) = evidence.origin, evidence.pixels.shape
     points = np.reshape(places, (-1, 2)) - evidence.origin
     where = " to ".join(f"{x:g},{y:g}" for x, y in np.reshape(places, (-1, 2)))

@@ -7,12 +7,12 @@ from typing import Any, Protocol
 
 import numpy as np
 import torch
-from scipy import fft, linalg, sparse
+from scipy import fft, sparse
 from scipy.sparse.linalg import splu
 from torch import Tensor
 
-from explorable.camera.axes import terms
 from explorable.camera.banded import Banded
+from explorable.camera.cholesky import cholesky
 from explorable_audit.camera import CameraRecord
 
 Map = Callable[[Tensor], Tensor]
@@ -21,8 +21,6 @@ _WORST_CONDITION = 1e7
 """Beyond this G is regularised. A Gaussian of 0.75 evidence pixels has about 2e4."""
 _MAX_STEPS = 2000
 _ARNOLDI_STEPS = 10
-_MAX_FACTOR = 6_000_000
-"""The most numbers in a Cholesky factor: about 90x90 evidence pixels under a small kernel."""
 
 
 class Gram(Protocol):
@@ -168,36 +166,11 @@ class FourierGram:
             accuracy * float(samples.abs().max()),
         )
 
-    @cached_property
-    def _factor(self) -> Any:
-        """The banded Cholesky factor of G, with the shorter axis running fastest, if it is small."""
-        long, short = sorted(self._shape, reverse=True)
-        overlap = -(-max(self._camera.kernel.shape) // self._camera.scale) + 1
-        if long * short * min((overlap + 1) * short, long * short) > _MAX_FACTOR:
-            return None
-        pairs = [pair[:: -1 if self._turned else 1] for pair in terms(self._camera, self._shape)]
-        slow, fast = (_overlaps([pair[n].matrix for pair in pairs], overlap) for n in (0, 1))
-        entries = np.tensordot(slow[:, overlap:], fast, (0, 0))
-        band = np.zeros((overlap * (short + 1) + 1, long, short))
-        for down, across in np.ndindex(overlap + 1, 2 * overlap + 1):
-            if (diagonal := down * short + across - overlap) >= 0:
-                band[diagonal] += entries[down, :, across]
-        band[0] += self._ridge + 1e-15 * self._top
-        return linalg.cholesky_banded(band.reshape(len(band), -1)[: long * short], lower=True)
-
-    @property
-    def _turned(self) -> bool:
-        return self._shape[0] < self._shape[1]
-
     def solve(self, samples: Tensor) -> Tensor:
-        if self._factor is None:
-            accuracy = 1e-11 if samples.dtype == torch.float64 else 1e-4
-            return self._iterate(samples.double(), self._ridge, accuracy).to(samples.dtype)
-        planes = samples.mT if self._turned else samples
-        columns = planes.flatten(1).double().cpu().numpy().T
-        solved = linalg.cho_solve_banded((self._factor, True), columns, check_finite=False)
-        out = torch.from_numpy(solved.T).to(samples).reshape(planes.shape)
-        return out.mT if self._turned else out
+        if factor := cholesky(self._camera, self._shape, self._ridge + 1e-15 * self._top):
+            return factor.solve(samples)
+        accuracy = 1e-11 if samples.dtype == torch.float64 else 1e-4
+        return self._iterate(samples.double(), self._ridge, accuracy).to(samples.dtype)
 
     def damped(self, samples: Tensor, damping: float) -> Tensor:
         return self._iterate(samples, damping, 3e-3)
@@ -239,11 +212,3 @@ class FourierGram:
             basis = torch.cat([basis, fresh[None] / fresh.norm()])
         projected = basis[: len(images)] @ torch.stack(images).T
         return 1.05 * float(torch.linalg.eigvals(projected).abs().max())
-
-
-def _overlaps(matrices: list[Any], furthest: int) -> Any:
-    """Row i of each matrix times row i + lag of each, as (pairs, lags from -furthest, i)."""
-    rows = np.stack([matrix.toarray() for matrix in matrices], 1)
-    padded = np.pad(rows, ((furthest, furthest), (0, 0), (0, 0))).swapaxes(1, 2)
-    products = [rows @ padded[lag : lag + len(rows)] for lag in range(2 * furthest + 1)]
-    return np.reshape(products, (len(products), len(rows), -1)).transpose(2, 0, 1)

@@ -56,7 +56,7 @@ def _step(u: Floats, v: Floats, values: Floats, radius: float) -> tuple[float, f
     if len(values) < 12:
         return 0, 0, 0
     # A line drawn across the edge is understood too.
-    starts = [(radius / 5, place, 0) for place in np.arange(-2, 3) * radius / 4]
+    starts = [(radius / 5, place, 0.0) for place in np.arange(-2, 3) * radius / 4]
     starts += [(radius / 5, place, np.pi / 2) for place in np.linspace(u.min(), u.max(), 7)]
     start = min(starts, key=lambda parameters: np.square(fit(np.array(parameters))[0]).sum())
     bounds = ([0.05, -np.inf, -np.inf], [min(radius, MAX_SIGMA), np.inf, np.inf])
@@ -91,7 +91,8 @@ def from_point(
         claim = "The spot is taken to be a perfect point in the scene"
         sigmas, angle, misfit = _blob(spot, x - x[peak], y - y[peak], inside)
         if misfit < max(0.05 * spot[peak], 1.5 * noise) or inside.sum() < 30:
-            camera = Camera.gaussian(scale, *np.maximum(sigmas, _NARROWEST).round(2), round(angle))
+            along, across = sigmas.round(2)
+            camera = Camera.gaussian(scale, along, across, round(angle))
             return camera, f"{claim}, and a Gaussian was fitted to it."
         psf = _centred(np.where(inside, spot.clip(0), 0), scale)
         return Camera.from_kernel(
@@ -114,7 +115,7 @@ def _rim(plane: Floats) -> Pixels:
 def _explained(values: Floats, columns: list[Floats]) -> tuple[Floats, Floats]:
     """What least squares leaves of ``values``, and the gain of each column."""
     design = np.stack(columns, 1)
-    gains = np.linalg.lstsq(design, values)[0]
+    gains = np.asarray(np.linalg.lstsq(design, values)[0], np.float64)
     return values - design @ gains, gains
 
 

@@ -19,8 +19,8 @@ def coarse(camera: CameraRecord) -> CameraRecord:
         if camera.axis_taps
         else {"taps": tuple(map(tuple, kernel))}
     )
-    offset = tuple(at // scale for at in camera.offset)
-    return camera.model_copy(update={"scale": 1, "offset": offset} | taps)
+    corner = tuple(at // scale for at in camera.offset)
+    return camera.model_copy(update={"scale": 1, "offset": corner} | taps)
 
 
 def is_weak(camera: CameraRecord) -> bool:

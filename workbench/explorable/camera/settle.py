@@ -20,9 +20,14 @@ from explorable.camera.constraints import LIMIT, Bounded, Constraints
 from explorable.camera.descent import Method, fit, nudge
 
 _STAGES = (4, 8, 16, 32, 64, 128, 256, 512, 512)
-_WIDESPREAD = 0.1
+_SHORT, _LONG = 32, 256
 _EFFORT = 1500
+_SLOW = 0.8
+"""A stage that leaves more than this share of the total error has made little progress."""
+_WIDESPREAD = 0.1
+"""With more than this share of the samples failing, the whole image is worked on."""
 _FEW = 30
+"""A total error, in levels, that only a handful of samples can be responsible for."""
 _HOPELESS = 1.5
 """A search that stalls this many levels short gains nothing from a wider band."""
 
@@ -91,13 +96,12 @@ def _search(
     for rounds in _STAGES:
         excess = constraints.excess(seen, slack).abs_()
         total, failing = float(excess.sum()), excess > 0
-        slow = rounds > 32 and total > 0.8 * before
-        if float(excess.max()) < _HOPELESS:
+        slow = total > _SLOW * before and rounds > _SHORT
+        if excess.max() < _HOPELESS and total < _FEW:
             # The last tenths of a level are worth going after, where that is cheap.
-            stop = rounds > 256 and not (patient and total < _FEW and (divisible or not slow))
-            stop |= slow and total > _FEW and rounds > 64
+            stop = rounds > _LONG and not (patient and (divisible or not slow))
         else:
-            stop = slow and (stalled or rounds > 64)
+            stop = slow and (stalled or rounds > 2 * _SHORT)
         if total == 0 or stop or effort <= 0:
             break
         before, stalled = total, slow
@@ -107,12 +111,11 @@ def _search(
             running = running or method(image, constraints)
             seen, effort = _advance(running, constraints, rounds, slack), effort - rounds
             continue
-        cells, running = Cells(constraints, failing, 1 if rounds < 64 else 2), None
+        cells, running = Cells(constraints, failing, 1 if rounds <= _SHORT else 2), None
         pixels = cells.gather(image)
         local, frozen = cells.constraints(seen, _shown(method, pixels))
-        seen.view(-1)[cells.samples] = (
-            _advance(method(pixels, local), local, rounds, slack) + frozen
-        )
+        moving = _advance(method(pixels, local), local, rounds, slack)
+        seen.view(-1)[cells.samples] = moving + frozen
         cells.scatter(pixels, image)
         effort -= rounds * pixels.numel() / image.numel()
     return float(constraints.excess(seen, slack).abs_().max())

@@ -41,4 +41,4 @@ def power(tiles: list[Floats]) -> Floats:
     window = np.outer(*(np.hanning(n + 2)[1:-1] for n in tiles[0].shape))
     spectra = (fft.fft2((tile - np.average(tile, weights=window)) * window) for tile in tiles)
     total: Floats = sum((np.abs(s) ** 2 for s in spectra), np.zeros(window.shape))
-    return total / len(tiles) / np.square(window).sum()
+    return total / len(tiles) / float(np.square(window).sum())
