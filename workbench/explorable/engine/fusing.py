@@ -76,7 +76,7 @@ class Fusing:
         # A pixel on the rim saw some of what lies outside the variant.
         top, left, bottom, right = tile & self._ground.box.grown(-1, self._ground.box)
         for (place, recorded), view, weights, noise in zip(
-            self._recorded.items(), self._views, fusion.weights, fusion.noise, strict=True
+            self._recorded.items(), self._views, fusion.weights, fusion.scatter, strict=True
         ):
             x, y = view.points.reshape(2, *view.inside.shape)
             used = (x >= left) & (x < right) & (y >= top) & (y < bottom)

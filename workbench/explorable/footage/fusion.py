@@ -50,7 +50,8 @@ class Fusion:
         self._agreement = [view.inside.astype(np.float32) for view in views]
         self.weights = self._agreement
         """For each pixel of each view, how far it counts, from 0 to 1."""
-        self.noise = np.zeros(len(views))
+        self._noise = np.zeros(len(views))
+        self.scatter = np.zeros(len(views))
         """By how much each view misses the estimate, in the reference frame's light."""
 
     @property
@@ -94,7 +95,7 @@ class Fusion:
 
     @property
     def _precisions(self) -> list[Weights]:
-        return [w / np.float32(n**2) for w, n in zip(self.weights, self.noise, strict=True)]
+        return [w / np.float32(n**2) for w, n in zip(self.weights, self._noise, strict=True)]
 
     def _stiffness(self) -> Planes:
         """The inverse root of the structure tensor: stiff along an edge, and soft across it."""
@@ -117,12 +118,13 @@ class Fusion:
         sums = np.array([(s * a).sum() for s, a in zip(squares, self._agreement, strict=True)])
         if not freedom:
             # The start fits the reference frame exactly, and a difference has two frames' noise.
-            self.noise[:] = np.hypot((sums[1:].sum() / counts[1:].sum() / 2) ** 0.5, self._floor)
+            self._noise[:] = np.hypot((sums[1:].sum() / counts[1:].sum() / 2) ** 0.5, self._floor)
             return
         variances = sums / counts / max(1 - freedom / counts.sum(), 0.3)
+        self.scatter = np.sqrt(variances)
         # A frame that is trusted more is fitted better, so none may pull ahead of the rest.
-        self.noise = np.sqrt(np.maximum(variances, max(np.median(variances), self._floor**2)))
-        own, *fits = (fitting(*each) for each in zip(views, squares, self.noise, strict=True))
+        self._noise = np.sqrt(np.maximum(variances, max(np.median(variances), self._floor**2)))
+        own, *fits = (fitting(*each) for each in zip(views, squares, self._noise, strict=True))
         # Where the others contradict the reference frame, it is they that must give way.
         self.weights = [self._agreement[0]] + [
             agreement * fit * self._canvas.from_reference(own, view)

@@ -51,10 +51,12 @@ class Tally:
                 "disregarded."
             )
         own, *others = self._noise[self._pixels > 0] / self._pixels[self._pixels > 0]
-        if own > _WORSE * np.median(others):
+        if own > _WORSE * np.median(others) > 0:
+            best = list(misfits)[np.argmin(others)]
             remarks.append(
                 f"Frame {first} agrees with the rest less well than most do. If it is blurred or "
-                "noisy, that stays in every variant: start a session on another frame."
+                "noisy, that stays in every variant: start a session on another frame, such as "
+                f"{best}."
             )
         elif own > _NOISY and not tolerance:
             remarks.append(
