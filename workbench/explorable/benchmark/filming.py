@@ -20,7 +20,7 @@ def drift(random: np.random.Generator, shape: tuple[int, int], tilt: float) -> l
     """Warps from the first frame to each: shifts of up to 2 pixels, and a growing perspective."""
     to_unit = warps.zoom(2 / max(shape)) @ warps.shift(-shape[1] / 2, -shape[0] / 2)
     change = random.uniform(-tilt, tilt, (3, 3)) * [[1, 1, 0], [1, 1, 0], [0.5, 0.5, 0]]
-    return [np.eye(3)] + [
+    return [warps.shift(0, 0)] + [
         warps.shift(*random.uniform(-2, 2, 2))
         @ np.linalg.solve(to_unit, (np.eye(3) + change * n / (FRAMES - 1)) @ to_unit)
         for n in range(1, FRAMES)

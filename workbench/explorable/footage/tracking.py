@@ -37,7 +37,8 @@ class Tracker:
 
     def restart(self) -> None:
         """Go back to the reference frame, to track in the other direction."""
-        self._warp, self._speed, self._offset = np.eye(3), np.zeros(2), 0
+        self._warp: Warp = np.eye(3)
+        self._speed, self._offset = np.zeros(2), 0
 
     def find(self, frame: Plane, offset: int) -> Registration | None:
         """The best match in the frame that lies ``offset`` frames from the reference."""

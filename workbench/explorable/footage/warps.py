@@ -27,7 +27,7 @@ def zoom(factor: float) -> Warp:
 
 def moved(warp: Warp, points: Points) -> Points:
     mapped = warp[:, :2] @ points + warp[:, 2:]
-    return mapped[:2] / np.maximum(mapped[2:], 1e-6)
+    return np.asarray(mapped[:2] / np.maximum(mapped[2:], 1e-6))
 
 
 def corners(box: Box) -> Points:
