@@ -1,6 +1,8 @@
 """Real plates made coarse, and what the test of a text says of them."""
 
 import io
+import shutil
+import subprocess
 import tempfile
 import time
 import zlib
@@ -20,15 +22,16 @@ from explorable.session import Session
 from explorable.verdicts.patterns.labels import Label, read_labels
 from explorable.verdicts.patterns.learning import Sample, learn
 from explorable.verdicts.patterns.observed import Observed, corners
-from explorable.verdicts.patterns.pattern import Pattern
+from explorable.verdicts.patterns.pattern import Pattern, bare
 from explorable.verdicts.patterns.reading import Reading
 from explorable.verdicts.patterns.search import Search
-from explorable.verdicts.patterns.typeface import Typeface
+from explorable.verdicts.patterns.typeface import STANDARD, Typeface
 from explorable.verdicts.patterns.views import observe, view_of, views_in
 from explorable_audit.findings import Verdict
 
 LEVEL = 0.01
 _FOLDS = 2
+_ENLARGED = 200
 _LIMITS = 0, 255
 _CAMERA = Camera.bicubic(4)
 _MISLABELLED = {"FZB9581": "FBZ9581"}
@@ -56,6 +59,8 @@ class Trial:
     plate: str
     first: bool
     """Whether the truth was ranked first, before any candidate was named."""
+    unnamed: Verdict
+    """On the truth, before any candidate was named."""
     truth: Verdict
     near: Verdict | None
     """On a rival that differs in one digit."""
@@ -146,29 +151,65 @@ def observed_in(frames: Sequence[Photo], box: Rectangle) -> Observed:
             return observe(views_in(case.store, 0, quad), quad, _CAMERA, _LIMITS)
 
 
-def rivals_to(label: Label, random: np.random.Generator) -> tuple[str | None, str]:
-    """A text that differs in one digit, if it has one, and a random text of its pattern."""
-    text, near = label.text, None
+def rivals_to(text: str, pattern: Pattern, random: np.random.Generator) -> tuple[str | None, str]:
+    """A text that differs in one digit, if it has one, and a random text of the pattern."""
+    near = None
     if places := [place for place, character in enumerate(text) if character in digits]:
         at = random.choice(places)
         near = text[:at] + random.choice(list(digits.replace(text[at], ""))) + text[at + 1 :]
-    return near, "".join(random.choice(list(slot)) for slot in pattern_of(label).slots)
+    return near, "".join(random.choice(list(slot)) for slot in pattern.slots)
 
 
 def trial(label: Label, width: int, condition: Condition, typeface: Typeface) -> Trial:
     random = random_for(label, width)
     observed = observed_in(*degraded(label, width, condition, random))
-    near, unrelated = rivals_to(label, random)
+    return judged(observed, pattern_of(label), typeface, label.text, random)
+
+
+def judged(
+    observed: Observed, pattern: Pattern, typeface: Typeface, text: str, random: np.random.Generator
+) -> Trial:
+    near, unrelated = rivals_to(text, pattern, random)
     began = time.process_time()
-    search = Search(observed, pattern_of(label), typeface)
+    search = Search(observed, pattern, typeface)
     reading = Reading(search, LEVEL)
-    first, seconds = reading.rivals.leading(1) == [label.text], time.process_time() - began
-    search.include(list(filter(None, (label.text, near, unrelated))))
+    first, unnamed = reading.rivals.leading(1) == [text], reading.verdict(text)
+    seconds = time.process_time() - began
+    search.include(list(filter(None, (text, near, unrelated))))
     if len(search.fits) > len(reading.fits):
         reading = Reading(search, LEVEL)
-    verdicts = (
-        reading.verdict(label.text),
-        near and reading.verdict(near),
-        reading.verdict(unrelated),
+    on_near = reading.verdict(near) if near else None
+    return Trial(
+        text, first, unnamed, reading.verdict(text), on_near, reading.verdict(unrelated), seconds
     )
-    return Trial(label.file.name, first, *verdicts, seconds)
+
+
+def tesseract(cases: Sequence[tuple[list[Photo], Rectangle]]) -> list[str] | None:
+    """What it reads in each box after bicubic enlargement. None if it is not installed."""
+    if not shutil.which("tesseract"):
+        return None
+    with tempfile.TemporaryDirectory() as folder:
+        files = [Path(folder, f"{number}.png") for number in range(len(cases))]
+        for file, ((frame, *_), (x, y, width, height)) in zip(files, cases, strict=True):
+            size, corners = (
+                (_ENLARGED, round(_ENLARGED * height / width)),
+                (x, y, x + width, y + height),
+            )
+            image = Image.fromarray(frame).convert("L")
+            image.transform(size, Image.Transform.EXTENT, corners, Image.Resampling.BICUBIC).save(
+                file
+            )
+        Path(folder, "list.txt").write_text("\n".join(map(str, files)))
+        command = [
+            "tesseract",
+            "list.txt",
+            "-",
+            "--psm",
+            "7",
+            "-c",
+            f"tessedit_char_whitelist={STANDARD}",
+        ]
+        pages = subprocess.run(
+            command, cwd=folder, capture_output=True, text=True, check=True
+        ).stdout
+    return [bare(page) for page in pages.split("\f")]

@@ -12,11 +12,15 @@ from explorable.verdicts.patterns.fitting import Fit, Fitter
 from explorable.verdicts.patterns.rivals import Rivals, stepwise
 from explorable.verdicts.patterns.typeface import Array
 
-_TEMPER = 1.5
-_DOUBT = 1.0
+# These six were chosen on the development half of the benchmark's plates.
+_TEMPER = 1.6
+_DOUBT = 4.5
+"""How much further a cost is divided where the glyph comes from a font."""
+_POSE_TEMPER = 6.0
 _TAIL = 12.0
-_POSE_TEMPER = 3.0
-_FLOOR = 1.0
+"""Beyond this, a cost grows only with its logarithm."""
+_FLOOR = 1.1
+_USUAL_MISFIT = 1.5
 _SIMULATED_FREEDOM = 8
 _TRIALS_BEYOND = 8
 """How many simulated truths should lie beyond the threshold."""
@@ -31,7 +35,7 @@ class Table:
     forms: list[Indices]
     doubts: list[Array]
     misfits: Array
-    """The variance of the residual under each character, over that of the whole."""
+    """The variance of the residual under each character, over what is usual in this text."""
     inks: list[Array]
     """Whitened, so that noise has a variance of 1."""
 
@@ -50,19 +54,20 @@ class Table:
         forms = [every[best] for every, best in zip(fit.forms, kept, strict=True)]
         cover = fitter.draw(fit.pose).cover
         squares = fit.choice.residual(fit.shares)[: cover.shape[1]] ** 2 / fit.scale
+        misfits = (cover @ squares + 4) / (cover.sum(1) + 4)
         return cls(
             fit.cost,
             stepwise(single, pairs),
             forms,
             [doubts[chosen] for chosen in forms],
-            (cover @ squares + 4) / (cover.sum(1) + 4),
+            misfits / min(_USUAL_MISFIT * np.median(misfits), 1),
             [ink[best] / fit.scale**0.5 for ink, best in zip(fit.choice.inks, kept, strict=True)],
         )
 
     def tempered(self, steps: Sequence[Array]) -> list[Array]:
         """Gaussian costs, given the heavy tails that dirt, bolts and other dies call for."""
         return [
-            _TAIL * np.log1p(step / (_TAIL * _TEMPER * max(misfit, 1) * (1 + _DOUBT * doubt)))
+            _TAIL * np.log1p(step / (_TAIL * _TEMPER * max(misfit, 1) * (1 + _DOUBT * doubt**2)))
             for step, misfit, doubt in zip(steps, self.misfits, self.doubts, strict=True)
         ]
 

@@ -1,7 +1,7 @@
 """How the evidence may differ from the right prediction: a Gaussian process, fitted to the case.
 
-Its parts are the sensor's noise, flaws of the print at two sizes, uneven light, and whatever lies
-beside the characters.
+Its parts are the sensor's noise, the grain of compression, flaws of the print at two sizes, uneven
+light, and the clutter and detail of whatever lies beside the characters.
 """
 
 from dataclasses import dataclass
@@ -13,11 +13,14 @@ from scipy.linalg import blas, lapack
 from explorable.verdicts.patterns.drawing import Patch
 from explorable.verdicts.patterns.typeface import Array
 
-PARTS = NOISE, FINE, COARSE, LIGHT, CLUTTER = range(5)
-USUAL = np.array([0.12, 0.2, 0.1, 0.25, 1.2]) ** 2
+PARTS = NOISE, GRAIN, FINE, COARSE, LIGHT, CLUTTER, DETAIL = range(7)
+_EVERYWHERE, _BESIDE = slice(CLUTTER), slice(CLUTTER, None)
+USUAL = np.array([0.07, 0.08, 0.14, 0.08, 0.2, 0.8, 0.3]) ** 2
 """Their variances before fitting, where the values have a variance of 1."""
-_LEAST = np.array([0.03, 0.04, 0.03, 0.05, 0.1]) ** 2
+_LEAST = np.array([0.02, 0.01, 0.04, 0.03, 0.05, 0.1, 0.05]) ** 2
 _PSEUDO_COUNT = 3
+_PIXEL = 0.55
+"""Over how many pixels the camera alone correlates fine detail."""
 
 
 class Discrepancy:
@@ -34,30 +37,34 @@ class Discrepancy:
         keys = rows * (2 * columns.max() + 1) + columns
         lags = np.mgrid[-rows.max() : rows.max() + 1, -columns.max() : columns.max() + 1]
         squared = (lags**2).sum(0).ravel() * observed.step**2
-        pixel = 0.55 * observed.block
+        pixel = _PIXEL * observed.block
 
         def bell(size: float) -> Array:
             return np.asarray(np.exp(-squared / (2 * (pixel**2 + (size * height) ** 2))))
 
         clutter = np.exp((pixel - np.sqrt(squared + pixel**2)) / (0.6 * height))
-        tables = np.array([squared == 0, bell(0.05), bell(0.18), bell(0.9), clutter], np.float32)
-        tables[tables < 1e-6] = 0
+        grain = _grain(lags.shape[1:], observed.step / observed.block)
+        tables = np.array(
+            [squared == 0, grain, bell(0.05), bell(0.18), bell(0.9), clutter, bell(0.08)],
+            np.float32,
+        )
+        tables[np.abs(tables) < 1e-6] = 0
         self._shapes = tables.take(np.subtract.outer(keys + len(squared) // 2, keys), 1)
         if observed.noise is not None:
-            noise = observed.noise[np.ix_(patch.index, patch.index)]
-            self._shapes[NOISE] = noise / np.median(noise.diagonal())
+            self._shapes[NOISE] = observed.noise[np.ix_(patch.index, patch.index)]
 
     def whitening(self, variances: Array, inside: Array, slack: Array | float = 0) -> "Whitening":
         """``inside`` is each value's share in the characters; ``slack`` is more variance for it."""
         outside = (1 - inside).clip(0, 1).astype(np.float32)
-        covariance = self._shapes[CLUTTER] * outside
-        covariance *= outside[:, None] * np.float32(variances[CLUTTER])
-        covariance += np.tensordot(
-            variances[:CLUTTER].astype(np.float32), self._shapes[:CLUTTER], 1
-        )
+        covariance = self._sum(variances, _BESIDE)
+        covariance *= outside
+        covariance *= outside[:, None]
+        covariance += self._sum(variances, _EVERYWHERE)
         # The last term keeps single precision positive definite.
-        covariance.ravel()[:: len(outside) + 1] += slack + 2e-5 * variances.sum()
-        factor, _ = lapack.spotrf(covariance.T, lower=True, overwrite_a=True)
+        covariance.ravel()[:: len(outside) + 1] += slack + 1e-4 * variances.sum()
+        factor, failed = lapack.spotrf(covariance.T, lower=True, overwrite_a=True)
+        if failed:
+            return self.whitening(variances, inside, 4 * slack + 1e-3 * variances.sum())
         cost = float(np.log(factor.diagonal(), dtype=float).sum())
         inverse, _ = lapack.strtri(factor, lower=True, overwrite_c=True)
         return Whitening(inverse, cost, outside)
@@ -70,24 +77,27 @@ class Discrepancy:
         The residual is whitened, as are the orthonormal rows along which the pose ``absorbed`` it.
         """
         back = np.vstack([residual, absorbed]).astype(np.float32) @ whitening.inverse
-        weights = np.stack(
-            [np.outer(back[0], back[0]), whitening.precision - back[1:].T @ back[1:]]
-        )
-        shapes = self._shapes.reshape(len(PARTS), -1)
-        sums = np.array([shapes @ weight.ravel() for weight in weights])
-        weights *= self._shapes[CLUTTER]
-        sums[:, CLUTTER] = weights @ whitening.outside @ whitening.outside
-        seen, expected = sums.clip(0) * variances + _PSEUDO_COUNT
+        # The lower half of the precision, which counts twice but for its diagonal.
+        half, _ = lapack.slauum(whitening.inverse, lower=True)
+        if len(absorbed):
+            half = blas.ssyrk(-1, back[1:].T, 1, half, lower=True, overwrite_c=True)
+        np.fill_diagonal(half, half.diagonal() / 2)
+        seen, expected, pull = np.zeros(len(PARTS)), np.zeros(len(PARTS)), back[0]
+        for part, shape in enumerate(self._shapes):
+            if part == CLUTTER:
+                half *= whitening.outside
+                half *= whitening.outside[:, None]
+                pull = pull * whitening.outside
+            seen[part], expected[part] = pull @ shape @ pull, 2 * np.vdot(shape, half.T)
+        seen, expected = np.clip([seen, expected], 0, None) * variances + _PSEUDO_COUNT
         return np.asarray(np.maximum(variances * (seen / expected).clip(0.15, 8), _LEAST))
 
     def setting(self, variances: Array, inside: Array, prediction: Array) -> Array:
         """The likeliest uneven light and clutter, given a ``prediction`` without them."""
         whitening = self.whitening(variances, inside)
         back = whitening((self.values - prediction)[None])[0] @ whitening.inverse
-        clutter = whitening.outside * (self._shapes[CLUTTER] @ (whitening.outside * back))
-        return np.asarray(
-            variances[LIGHT] * (self._shapes[LIGHT] @ back) + variances[CLUTTER] * clutter
-        )
+        beside = whitening.outside * (self._sum(variances, _BESIDE) @ (whitening.outside * back))
+        return np.asarray(variances[LIGHT] * (self._shapes[LIGHT] @ back) + beside)
 
     @cached_property
     def blank_cost(self) -> float:
@@ -98,9 +108,11 @@ class Discrepancy:
             residual = whitening(self.values[None])[0]
             variances = self.refitted(variances, whitening, residual, np.zeros((0, len(nowhere))))
         whitening = self.whitening(variances, nowhere)
-        return whitening.cost + profiled(
-            float((whitening(self.values[None]) ** 2).sum()), len(nowhere)
-        )
+        squares = float((whitening(self.values[None]) ** 2).sum())
+        return whitening.cost + profiled(squares, len(nowhere))
+
+    def _sum(self, variances: Array, parts: slice) -> Array:
+        return np.tensordot(variances[parts].astype(np.float32), self._shapes[parts], 1)
 
 
 @dataclass(frozen=True)
@@ -115,11 +127,14 @@ class Whitening:
         white = blas.strmm(1, self.inverse, rows.astype(np.float32).T, lower=True, overwrite_b=True)
         return np.asarray(white.T)
 
-    @property
-    def precision(self) -> Array:
-        return self.inverse.T @ self.inverse
-
 
 def profiled(squares: float, count: int) -> float:
     """The negative log-likelihood of a whitened residual, at its likeliest scale."""
     return float(count / 2 * (1 + np.log(max(squares / count, 0.05))))
+
+
+def _grain(shape: tuple[int, ...], spacing: float) -> Array:
+    """The correlation of a codec's rounding, whose steps grow with frequency, at every lag."""
+    frequency = np.hypot(*np.meshgrid(*(np.fft.fftfreq(n, spacing) for n in shape), indexing="ij"))
+    power = np.interp(frequency, (0.1, 0.42), (0.12, 1)) ** 2
+    return np.fft.fftshift(np.fft.ifft2(power / power.mean()).real).ravel()

@@ -13,11 +13,11 @@ from explorable.verdicts.patterns.typeface import BACKDROP, BACKDROP_SPAN, BODY,
 
 Indices = NDArray[np.intp]
 
-_CLEAR = 0.58
+_CLEAR = 0.62
 """How far above and below the middle of a text nothing else is printed, in character heights."""
-_WOBBLE = 0.015, 0.04
+_WOBBLE = 0.008, 0.02
 """How far single characters stray in height of place, and in width, as shares of their size."""
-_SKEWED_BLUR = 0.15
+_SKEWED_BLUR = 0.06
 
 
 @dataclass(frozen=True)

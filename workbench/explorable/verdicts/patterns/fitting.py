@@ -1,8 +1,10 @@
 """Fit a pose to the evidence by generalised least squares, while the characters are still open."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 from scipy.linalg import block_diag, solve_triangular
@@ -70,6 +72,19 @@ class Fitter:
         self.patch, self.glyphs, self.costs, self.prior = patch, glyphs, costs, prior
         height = np.exp(rough[P.LENGTH] + rough[P.HEIGHT]) * patch.observed.region.size[0]
         self.discrepancy = Discrepancy(patch, height)
+        self.inside: Array | None = None
+        """Each value's share in what is tested. By default it follows the characters."""
+        self.held: list[int] = []
+        """Entries of the pose that are not fitted."""
+
+    def showing(self, glyphs: Glyphs, prior: P.Prior) -> Self:
+        """A fitter of other glyphs to the same values."""
+        other = copy(self)
+        other.glyphs, other.prior = glyphs, prior
+        return other
+
+    def _inside(self, drawing: Drawing) -> Array:
+        return drawing.cover.sum(0) if self.inside is None else self.inside
 
     def draw(self, pose: Array) -> Drawing:
         return Drawing(self.patch, self.glyphs, self.prior, pose)
@@ -81,7 +96,7 @@ class Fitter:
         spread = np.sqrt(np.average((self.discrepancy.values - level) ** 2, weights=under))
         pose = pose.copy()
         pose[P.CONTRAST] = np.sign(pose[P.CONTRAST]) * (3.2 * spread + 1e-3)
-        pose[P.PAPER] = level - 0.3 * pose[P.CONTRAST]
+        pose[P.PAPER] = level - pose[P.CONTRAST] * self.glyphs.cells.mean()
         return Fit(pose, forms, [_softmin(self.costs[chosen]) for chosen in forms], variances)
 
     def improve(
@@ -106,19 +121,20 @@ class Fitter:
             beyond = self._beyond(paper + np.concatenate(shares) @ inks)
             if whitening is None:
                 whitening = self.discrepancy.whitening(
-                    fit.variances, drawing.cover.sum(0), beyond**2
+                    fit.variances, self._inside(drawing), beyond**2
                 )
             rows = np.vstack(
                 [self.discrepancy.values + beyond - paper, slopes, inks], dtype=np.float32
             )
             slopes_at = slice(1, 1 + len(slopes))
             white = whitening(rows)
-            white[slopes_at][list(held)] = 0
+            white[slopes_at][[*held, *self.held]] = 0
             fit, residual, absorbed = self._step(
                 fit, forms, shares, white, slopes_at, whitening, heat
             )
+            kept = _KEPT if np.isfinite(heat) else None
             forms = [
-                chosen[np.sort(np.argsort(-share, kind="stable")[:_KEPT])]
+                chosen[np.sort(np.argsort(-share, kind="stable")[:kept])]
                 for chosen, share in zip(forms, fit.shares, strict=True)
             ]
         if not refit or whitening is None:
@@ -134,7 +150,7 @@ class Fitter:
         fit = self.improve(fit, fit.forms, (1,), refit=False)
         drawing = self.draw(fit.pose)
         plain = drawing.linearised(fit.forms, fit.shares)[0] + drawing.inks(fit.forms).sum(0)
-        inside, plain = drawing.cover.sum(0), plain - self._beyond(plain)
+        inside, plain = self._inside(drawing), plain - self._beyond(plain)
         return plain + self.discrepancy.setting(fit.variances, inside, plain), inside
 
     def _beyond(self, prediction: Array) -> Array:

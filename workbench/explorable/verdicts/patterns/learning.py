@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 from scipy import ndimage
+from scipy.cluster import hierarchy
 
 from explorable.picture import Picture
 from explorable.verdicts.patterns import pose as P
@@ -32,13 +33,17 @@ from explorable.verdicts.patterns.typeface import (
 from explorable_audit.errors import InputError
 
 _VALUES = 700
-_VARIATIONS = 8
-_PER_FORM = 5
+_VARIATIONS = 20
+_PER_FORM = 2
 """How many exemplars it takes for a character to get one more form."""
-_MAX_FORMS = 3
+_MAX_FORMS = 5
+_HAZE = 0.06
+"""So much of the range at either end of a mean glyph is taken for blur, and cut off."""
+_STOCK_COST = 2.5
+_SCARCITY = 3.0
+_TWINS = {"O": "0", "I": "1"}
+"""Letters that are mostly stamped like a digit, of which there are more exemplars."""
 _LEAST_LIKENESS = 0.45
-_GAP = 1.2
-"""An advance beyond this many pitches is a gap."""
 _LEAST_DEVIATION = 0.008, 0.008, 0.015, 0.02, 0.015, 0.02, 0.03, 0.03, 0.02, 0.25, 0.1, 0.1
 
 
@@ -84,15 +89,16 @@ class Sample:
         down = _middles(CELL[0], CELL[0] / BODY[0])[:, None]
         cells = self._ink(centres[:, None, None] + across, down, self.height / BODY[0])
         own = np.abs(across) <= max(pitch / 2, across[-1] * BODY[1] / CELL[1] * 1.1)
-        paper, ink = np.percentile(cells[:, 1:-1, own], (15, 95), axis=(1, 2))
+        paper, ink = np.percentile(cells[:, 1:-1, own], (20, 95), axis=(1, 2))
         contrast = np.polyval(np.polyfit(centres, ink - paper, min(len(centres) // 4, 1)), centres)
         contrast = np.maximum(contrast, max(0.5 * np.median(ink - paper), 1e-6))
         cells = ((cells - paper[:, None, None]) / contrast[:, None, None]).clip(-0.2, 1.3) * own
+        cells[:, [0, -1]] = 0
 
         u, v = _middles(BACKDROP[1], BACKDROP_SPAN[1]), _middles(BACKDROP[0], BACKDROP_SPAN[0])
         around = self._ink(u, v[:, None], self.height * BACKDROP_SPAN[0] / BACKDROP[0])
         around = (around - np.interp(u, centres, paper)) / np.interp(u, centres, contrast)
-        taken = np.outer(np.abs(v) < down[-1], np.abs(u - centres[:, None]).min(0) < pitch / 2)
+        taken = np.outer(np.abs(v) < down[-2], np.abs(u - centres[:, None]).min(0) < pitch / 2)
         return cells, around.clip(-1.5, 2) * ~taken
 
     def _ink(self, u: Array, v: Array, spacing: float) -> Array:
@@ -148,7 +154,11 @@ def _estimate(samples: Sequence[Sample]) -> tuple[Typeface, list[int]]:
     stem, forms = round(float(np.clip(STEM * heavier, 0.12, 0.36)), 2), []
     for character in alphabet:
         seen = exemplars[character]
-        forms += _forms(character, seen) + stock(character, 1.5 * np.log1p(len(seen)), stem)
+        twins = exemplars[_TWINS[character]] if character in _TWINS else []
+        # A shape that rests on few exemplars should not win a close contest by its accidents.
+        scarcity = _SCARCITY / (1 + len(seen + twins))
+        forms += _forms(character, seen + twins, scarcity)
+        forms += stock(character, scarcity + _STOCK_COST * np.log1p(len(seen)), stem)
     return Typeface.of(forms, _layout(kept, np.array(surroundings)), len(kept)), unfit
 
 
@@ -173,30 +183,26 @@ def _evened(samples: Sequence[Sample]) -> list[Sample]:
     return evened
 
 
-def _forms(character: str, seen: list[tuple[Array, float]]) -> list[tuple[Form, Array]]:
+def _forms(
+    character: str, seen: list[tuple[Array, float]], cost: float
+) -> list[tuple[Form, Array]]:
     """The mean of the exemplars, and the means of groups of them that look alike."""
     if not seen:
         return []
     cells, weights = map(np.array, zip(*seen, strict=True))
-    features = _standardised(cells)
-    groups = [np.arange(len(cells))]
-    for _ in range(min(len(cells) // _PER_FORM, _MAX_FORMS - 1)):
-        widest = groups.pop(int(np.argmax([len(g) * features[g].var(0).sum() for g in groups])))
-        side = np.linalg.svd(features[widest] - features[widest].mean(0), full_matrices=False)[0][
-            :, 0
-        ]
-        parts = [widest[side > 0], widest[side <= 0]]
-        groups += [part for part in parts if len(part) > 2]
-    if len(groups) != 1:
-        groups.append(np.concatenate(groups) if groups else np.arange(len(cells)))
+    groups = [np.ones(len(cells), bool)]
+    if len(cells) > 1:
+        tree = hierarchy.ward(_standardised(cells))
+        members = hierarchy.fcluster(tree, min(len(cells) // _PER_FORM + 1, _MAX_FORMS), "maxclust")
+        groups += [members == group for group in range(1, members.max() + 1) if members.max() > 1]
     return [
         (
             Form(
                 character=character,
-                cost=np.log(len(cells) / len(group)),
-                doubt=1 / (1 + len(group)),
+                cost=cost - 0.5 * np.log(group.mean()),
+                doubt=1 / (1 + group.sum()),
             ),
-            np.average(cells[group], 0, weights[group]),
+            (np.average(cells[group], 0, weights[group]) - _HAZE) / (1 - 2 * _HAZE),
         )
         for group in groups
     ]
@@ -206,7 +212,7 @@ def _layout(samples: Sequence[Sample], surroundings: Array) -> Layout:
     shapes = np.array([sample.shape for sample in samples])
     middle = np.median(shapes, 0)
     # With few photographs, the spread is mostly that of any text.
-    plain = P.Prior.of(samples[0].observed, Pattern(("A",)), None).deviation
+    plain = P.Prior.plain(samples[0].observed.region).deviation
     spread = 1.48 * np.median(np.abs(shapes - middle), 0)
     spread = np.sqrt((len(shapes) * spread**2 + plain**2) / (len(shapes) + 1))
     middle[[P.SLOPE, P.SHEAR, P.TAPER, P.TILT, P.BOLD]] = 0
@@ -234,7 +240,7 @@ def _mixture(advances: Array) -> tuple[Advance, ...]:
             float(np.median(part)),
             float(np.sqrt((part.var() * len(part) + usual**2) / (len(part) + 1) + 0.02**2)),
         )
-        for part, usual in ((advances[advances < _GAP], 0.05), (advances[advances >= _GAP], 0.2))
+        for part, usual in ((advances[advances < P.GAP], 0.05), (advances[advances >= P.GAP], 0.2))
         if len(part)
     )
 

@@ -12,6 +12,7 @@ from explorable.display import blocks
 from explorable.tools.imprint import Imprint
 from explorable.tools.selection import bounds
 from explorable.verdicts.patterns import pose as P
+from explorable.verdicts.patterns.drawing import Glyphs
 from explorable.verdicts.patterns.fitting import Fit, Fitter
 from explorable.verdicts.patterns.observed import mapped
 from explorable.verdicts.patterns.typeface import Array
@@ -95,8 +96,8 @@ def outline(fitter: Fitter, fit: Fit, margin: float = 0) -> Array:
     return mapped(fitter.patch.observed.region.to_image, P.to_region(fit.pose, u, v))
 
 
-def imprint_of(fitter: Fitter, fit: Fit, scale: int) -> Imprint:
-    """The edit that pastes ``fit``'s single forms where they were fitted."""
+def imprint_of(fitter: Fitter, fit: Fit, scale: int, glyphs: Glyphs | None = None) -> Imprint:
+    """The edit that pastes ``fit``'s single forms where they were fitted, or finer ``glyphs``."""
     corners = outline(fitter, fit, 0.1)
     x, y, width, height = (round(n, 2) for n in bounds(corners.tolist()))
     zoom = min(2 * scale, _MAX_SOURCE / max(width, height))
@@ -107,13 +108,14 @@ def imprint_of(fitter: Fitter, fit: Fit, scale: int) -> Imprint:
     )
     region = fitter.patch.observed.region
     u, v = P.to_text(fit.pose[P.WARP], mapped(np.linalg.inv(region.to_image), places))
-    drawing, glyphs, ink = fitter.draw(fit.pose), fitter.glyphs, np.zeros(len(u))
+    drawing, glyphs, ink = fitter.draw(fit.pose), glyphs or fitter.glyphs, np.zeros(len(u))
     for centre, (form,) in zip(drawing.centres, fit.forms, strict=True):
         cell = glyphs.cells[form]
         at = np.array([v / glyphs.span[0], (u - centre) / (glyphs.span[1] * drawing.width)])
         at = (at + 0.5) * np.array(cell.shape)[:, None] - 0.5
         ink += ndimage.map_coordinates(cell, at, order=1, mode="grid-constant")
-    light = ink.clip(0, 1) if fit.pose[P.CONTRAST] > 0 else 1 - ink.clip(0, 1)
+    light = np.sign(fit.pose[P.CONTRAST]) * ink
+    light = (light - light.min()) / (np.ptp(light) or 1)
     inside = (np.abs(u) < 0.5 + 0.1 * np.exp(fit.pose[P.HEIGHT])) & (np.abs(v) < 0.6)
     source = (np.stack([light, inside], 1).reshape(*shape, 2) * 255).round().astype(np.uint8)
     return Imprint(region=(x, y, width, height), source=source, search=0)

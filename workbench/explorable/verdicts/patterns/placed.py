@@ -1,4 +1,4 @@
-"""What the tests of a text and of a picture share: a place, a level, and plain words."""
+"""What the tests of a text and of a picture share: a place and a level."""
 
 from typing import Self
 
@@ -7,8 +7,7 @@ from pydantic import Field, model_validator
 
 from explorable.coordinates import Points, Rectangle
 from explorable.verdicts.base import Question
-from explorable.verdicts.patterns.observed import Observed, Quad, Region, corners
-from explorable.verdicts.patterns.typeface import Array
+from explorable.verdicts.patterns.observed import Quad, Region, corners
 
 _MAX_ASPECT = 40
 
@@ -38,26 +37,3 @@ class Placed(Question):
     @property
     def corners(self) -> Quad:
         return corners(self.box) if self.box else np.array(self.quad)
-
-
-def pooling_remarks(observed: Observed, frames: int) -> list[str]:
-    remarks = []
-    if frames > 1:
-        remarks.append(
-            f"{frames} frames were pooled. The noise was measured after pooling, so frames that "
-            "a codec predicted from each other do not count as independent."
-        )
-    if observed.block > 1:
-        remarks.append(
-            f"Evidence and prediction were both averaged over blocks of {observed.block:g} by "
-            f"{observed.block:g} pixels."
-        )
-    return remarks
-
-
-def corner_figures(corners: Array) -> dict[str, float]:
-    """The box around a fitted outline."""
-    low, size = corners.min(0), np.ptp(corners, axis=0)
-    return dict(
-        zip(("x", "y", "width", "height"), np.append(low, size).round(2).tolist(), strict=True)
-    )

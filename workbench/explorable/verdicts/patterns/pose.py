@@ -4,13 +4,14 @@ Text has coordinates of its own: u runs from -1/2 to 1/2 along it, and v from -1
 the characters to 1/2 at their foot.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from explorable.verdicts.patterns.observed import Observed
+from explorable.verdicts.patterns.observed import Observed, Region
 from explorable.verdicts.patterns.pattern import Pattern
 from explorable.verdicts.patterns.typeface import BACKDROP, Advance, Array, Typeface
 
@@ -18,14 +19,16 @@ SHAPE = X, Y, LENGTH, HEIGHT, SLOPE, SHEAR, TAPER, TILT, FILL, BOLD, BLUR_X, BLU
 """Places in a pose. LENGTH, HEIGHT (in lengths) and FILL (width in pitches) are logarithms."""
 WARP = slice(8)
 CONTRAST, PAPER = 12, 13
+GAP = 1.25
+"""An advance beyond this many pitches is a gap."""
 
 _BOX_ERROR = 0.6
 """How far the edge of a box is commonly off, in evidence pixels."""
 _TAILS = 4
 """The degrees of freedom of Student's t, which every expectation follows."""
-_PLAIN: tuple[Advance, ...] = (0.78, 1, 0.05), (0.08, 0.87, 0.12), (0.14, 1.55, 0.35)
+_PLAIN: tuple[Advance, ...] = (0.7, 1, 0.05), (0.18, 0.95, 0.17), (0.12, 1.55, 0.35)
 _PARTED: tuple[Advance, ...] = (0.15, 1, 0.05), (0.85, 1.5, 0.35)
-_UNUSUAL = 0.04
+_UNUSUAL = 0.15
 """The share of texts that are taken not to follow a learned layout."""
 
 
@@ -43,9 +46,11 @@ def to_text(warp: Array, points: Array) -> tuple[Array, Array]:
 def to_region(warp: Array, u: Array, v: Array) -> Array:
     """The inverse of `to_text`."""
     x, y, length, height, slope, shear, taper, tilt = warp[WARP]
-    scaled = np.stack(np.broadcast_arrays(u, v * np.exp(height)), -1) * np.exp(length)
-    flat = scaled @ np.linalg.inv([[1, slope / 2 + shear], [-slope, 1]]).T
-    return np.asarray(flat / (1 - flat @ (taper, tilt))[..., None] + (x, y))
+    along, down = u * np.exp(length), v * np.exp(length + height)
+    lean = slope / 2 + shear
+    across, down = along - lean * down, down + slope * along
+    scale = 1 + slope * lean - taper * across - tilt * down
+    return np.stack([x + across / scale, y + down / scale], -1)
 
 
 def slots(advances: Array) -> tuple[Array, Array]:
@@ -69,39 +74,48 @@ class Prior:
     mixtures: tuple[Array, ...]
     """For each advance, its rows of share, mean and deviation."""
     backdrop: Array
+    reach: float = 15
+    """How many deviations the shape may stray."""
 
     @classmethod
-    def of(cls, observed: Observed, pattern: Pattern, typeface: Typeface | None) -> Self:
-        aspect = observed.region.aspect
+    def of(cls, observed: Observed, pattern: Pattern, typeface: Typeface) -> Self:
+        advances = [_PARTED if n in pattern.gaps else _PLAIN for n in range(len(pattern) - 1)]
+        mixtures = list(map(np.array, advances))
+        if not (layout := typeface.layout):
+            return cls.plain(observed.region, mixtures)
+        for place, learned in enumerate(layout.advances.get(len(pattern), ())):
+            unusual = mixtures[place] * (_UNUSUAL, 1, 1)
+            mixtures[place] = np.concatenate([np.reshape(learned, (-1, 3)), unusual])
+        prior = cls.plain(observed.region, mixtures, dict(enumerate(layout.placement[:BLUR_X])))
+        return replace(prior, backdrop=layout.backdrop.pixels.reshape(-1, *BACKDROP))
+
+    @classmethod
+    def plain(
+        cls,
+        region: Region,
+        mixtures: Sequence[Array] = (),
+        known: Mapping[int, tuple[float, float]] | None = None,
+    ) -> Self:
+        """For any line of text that fills most of ``region``, but for what is ``known``."""
         expected = {
             X: (0, 0.035),
-            Y: (0, 0.07 * aspect),
+            Y: (0, 0.07 * region.aspect),
             LENGTH: (np.log(0.86), 0.08),
-            HEIGHT: (np.log(0.58 * aspect / 0.86), 0.2),
+            HEIGHT: (np.log(0.58 * region.aspect / 0.86), 0.2),
             SLOPE: (0, 0.04),
             SHEAR: (0, 0.05),
             TAPER: (0, 0.06),
             TILT: (0, 0.05),
             FILL: (np.log(0.78), 0.08),
             BOLD: (0, 0.4),
-            BLUR_X: (0.05, 0.15),
-            BLUR_Y: (0.05, 0.15),
+            BLUR_X: (0.03, 0.15),
+            BLUR_Y: (0.03, 0.15),
+            **(known or {}),
         }
         mean, deviation = np.array([expected[place] for place in SHAPE]).T
-        mixtures = [
-            np.array(_PARTED if n in pattern.gaps else _PLAIN) for n in range(len(pattern) - 1)
-        ]
-        backdrop: Array = np.zeros((0, *BACKDROP), np.float32)
-        if layout := typeface and typeface.layout:
-            mean[:BLUR_X], deviation[:BLUR_X] = np.array(layout.placement)[:BLUR_X].T
-            mean[BLUR_X:] = 0
-            backdrop = layout.backdrop.pixels.reshape(-1, *BACKDROP)
-            for place, learned in enumerate(layout.advances.get(len(pattern), ())):
-                unusual = mixtures[place] * (_UNUSUAL, 1, 1)
-                mixtures[place] = np.concatenate([np.reshape(learned, (-1, 3)), unusual])
-        error = _BOX_ERROR / observed.region.size[0]
+        error = _BOX_ERROR / region.size[0]
         deviation[:HEIGHT] = np.hypot(deviation[:HEIGHT], error * np.array([1, 1, 1.4]))
-        return cls(mean, deviation, tuple(mixtures), backdrop)
+        return cls(mean, deviation, tuple(mixtures), np.zeros((0, *BACKDROP), np.float32))
 
     @property
     def length(self) -> int:
@@ -161,7 +175,9 @@ class Prior:
         """Within what can be drawn."""
         pose = pose.copy()
         shape = pose[: len(SHAPE)]
-        shape[:BLUR_X] = shape.clip(*(self.mean + n * self.deviation for n in (-15, 15)))[:BLUR_X]
+        shape[:BLUR_X] = shape.clip(
+            *(self.mean + n * self.deviation for n in (-self.reach, self.reach))
+        )[:BLUR_X]
         pose[BOLD] = pose[BOLD].clip(-1.2, 1.5)
         shape[BLUR_X:] = shape[BLUR_X:].clip(-0.1, 9)
         pose[self.advances] = pose[self.advances].clip(0.5, 4)

@@ -9,17 +9,31 @@ import numpy as np
 
 from explorable.verdicts.patterns import pose as P
 from explorable.verdicts.patterns.calibration import Table, rivals_of, threshold
-from explorable.verdicts.patterns.discrepancy import NOISE
+from explorable.verdicts.patterns.discrepancy import COARSE, FINE, GRAIN, NOISE
 from explorable.verdicts.patterns.fitting import Fit, Fitter
 from explorable.verdicts.patterns.rivals import Rivals
 from explorable.verdicts.patterns.search import Search
 from explorable.verdicts.patterns.typeface import STANDARD
 from explorable_audit.findings import Verdict
 
-_LEAST_GAIN = 3.0
-_MOST_LEFT = 0.02
-_MORE_BLUR = 0.25
-"""A variance in pixels squared."""
+_ANY_TEXT = 5.0
+_LEAST_GAIN = 12.0, 20.0
+_GAIN_PER_FLAW = 350.0
+"""The gain that a verdict needs, between those bounds, for flaws as strong as the ink."""
+_MOST_FLAWS = 0.22
+_LEAST_PITCH = 2.1
+_CLEAR_PITCH = 3.6
+_CLEAR_DETAIL = 1.5
+"""From this pitch in pixels and these flaws for the noise, a poor fit is put down to the model."""
+_STRAY = 1.2
+_SUSPECT_MISFIT = 2.5
+_MOST_LEFT, _FEW = 0.001, 100
+_MORE_BLUR = 0.3
+"""A Gaussian's sigma, in pixels."""
+OTHER_ASSUMPTIONS = (
+    f"the declared camera's blur alone; {_MORE_BLUR} pixels more blur than was fitted; "
+    "two thirds of the noise; one and a half times the noise"
+)
 
 
 @dataclass(frozen=True)
@@ -28,6 +42,9 @@ class Doubt:
 
     kind: Literal["too little information", "the model does not fit"]
     reason: str
+
+    def __str__(self) -> str:
+        return f"Inconclusive, {self.kind}: {self.reason}."
 
 
 class Reading:
@@ -51,23 +68,56 @@ class Reading:
 
     @cached_property
     def doubt(self) -> Doubt | None:
-        if self.gain < _LEAST_GAIN:
-            return Doubt("too little information", "no text stands out from the noise")
-        if self.left > max(_MOST_LEFT * self.search.pattern.size, 1):
+        best, size = self.fits[0], self.search.pattern.size
+        flaws, noise = (
+            np.sqrt(best.variances[parts].sum() * best.scale) / abs(best.pose[P.CONTRAST])
+            for parts in ([FINE, COARSE], [NOISE, GRAIN])
+        )
+        width = np.exp(best.pose[P.LENGTH]) * self.search.fitter.patch.observed.region.size[0]
+        pitch = width * P.slots(best.pose[self.search.prior.advances])[1]
+        small = Doubt("too little information", "characters this small cannot be made out here")
+        if min(pitch, width * np.exp(best.pose[P.HEIGHT])) < _LEAST_PITCH:
+            return small
+        if self.gain > _ANY_TEXT and (strays := self._strays()):
+            return Doubt(
+                "the model does not fit",
+                f"the pattern seems wrong, since a character outside it fits position {strays[0]} "
+                "far better",
+            )
+        # A search that has lost its way is sure of a wrong text, but explains little with it.
+        if self.gain < np.clip(_GAIN_PER_FLAW * flaws, *_LEAST_GAIN) or flaws > _MOST_FLAWS:
+            if pitch < _CLEAR_PITCH:
+                return small
+            if flaws < _CLEAR_DETAIL * noise or not self.search.fitter.discrepancy.values.any():
+                return Doubt("too little information", "no text stands out enough from the noise")
+            if self.gain < _ANY_TEXT:
+                return Doubt(
+                    "the model does not fit", "the region shows no line of text like the pattern"
+                )
+            return Doubt(
+                "the model does not fit",
+                "the characters match poorly, so the typeface or the pattern's length may be wrong",
+            )
+        if self.left > max(_MOST_LEFT * size, min(size / 2, _FEW), 1):
             return Doubt("too little information", "the characters cannot be told apart")
         return None
 
-    def strays(self) -> list[float]:
-        """At each position, by how much some character outside the pattern beats all inside it."""
+    def _strays(self) -> list[int]:
+        """The positions, from 1, where a character outside the pattern is far better than any in it."""
         search = self.search
         slots = tuple("".join(sorted({*slot, *STANDARD})) for slot in self.slots)
-        fit = search.fitter.improve(
-            self.fits[0], search.typeface.forms_of(slots), (1,), refit=False
-        )
+        fit, forms = self.fits[0], search.typeface.forms_of(slots)
+        if self.tables[0].misfits.max() > _SUSPECT_MISFIT:
+            # The flaws were fitted to hide the wrong character.
+            fit = search.fitter.improve(fit, forms, (2, 1))
+        fit = search.fitter.improve(fit, forms, (1,), refit=False)
         costs = rivals_of(slots, [self._table(fit, slots)]).by_position()
         return [
-            float(min(cost[wide.index(character)] for character in slot))
-            for cost, wide, slot in zip(costs, slots, self.slots, strict=True)
+            place
+            for place, (cost, wide, slot) in enumerate(
+                zip(costs, slots, self.slots, strict=True), 1
+            )
+            if cost[list(map(wide.index, slot))].min() > _STRAY * self.threshold
         ]
 
     def alternatives(self) -> Iterator[Rivals]:
@@ -100,12 +150,12 @@ class Reading:
 def other_assumptions(fitter: Fitter, fit: Fit) -> Iterator[Fit]:
     """``fit`` again with the declared camera's blur alone, with more blur, and other noise."""
     blurs = [P.BLUR_X, P.BLUR_Y]
-    for blur in (np.zeros(2), fit.pose[blurs].clip(0) + _MORE_BLUR):
+    for blur in (np.zeros(2), fit.pose[blurs].clip(0) + _MORE_BLUR**2):
         pose = fit.pose.copy()
         pose[blurs] = blur
         yield fitter.improve(replace(fit, pose=pose), fit.forms, (1,), refit=False, held=blurs)
-    for factor in (0.5, 2):
+    for factor in (1 / 1.5, 1.5):
         variances = fit.variances.copy()
-        variances[NOISE] *= factor**2
+        variances[[NOISE, GRAIN]] *= factor**2
         other = fitter.improve(replace(fit, variances=variances), fit.forms, (1,), refit=False)
         yield replace(other, scale=max(other.scale, fit.scale))

@@ -1,12 +1,13 @@
 """From a rough region to the poses in which a text fits it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from math import ceil, sqrt
 
 import numpy as np
 
 from explorable.verdicts.patterns import pose as P
-from explorable.verdicts.patterns.drawing import Glyphs, Patch
+from explorable.verdicts.patterns.drawing import Glyphs, Indices, Patch
 from explorable.verdicts.patterns.fitting import Fit, Fitter
 from explorable.verdicts.patterns.observed import Observed
 from explorable.verdicts.patterns.pattern import Pattern
@@ -15,13 +16,17 @@ from explorable.verdicts.patterns.typeface import Array, Typeface
 
 MAX_VALUES = 1250
 """Beyond this, pixels are summed in blocks: a fit's time grows with the cube of their number."""
-_STARTS = 6
+_STARTS = 4
+_RESPACINGS = 3
+_BLURS = 0.03, 0.7
 _STARTS_WITHIN = 12.0
-_ROUNDS = ((np.inf, 4, 2), (2, 1.5), (1, 1))
-"""The heats of each round's steps."""
-_KEPT_WITHIN = 60.0, 40.0, 30.0
-"""After each round, how far behind the best a pose may be."""
-_OWN_FITS = 3
+_ROUNDS = ((np.inf, 4, 2), 70.0), ((3, 1.5, 1), 60.0), ((1, 1), 50.0)
+"""The heats of each round's steps, and how far behind the best a pose may be after it."""
+_WIDTHS = {"I": 0.45, "1": 0.7, "M": 1.25, "W": 1.35}
+_OWN_FITS = 4
+_HOPELESS = 150.0
+_SAME = 0.08
+_BETTER = 3.0
 
 
 class Search:
@@ -37,45 +42,106 @@ class Search:
         self.prior = P.Prior.of(observed, pattern, typeface)
         self.forms = self.typeface.forms_of(pattern.slots)
         glyphs, random = Glyphs(typeface.cells), np.random.default_rng(seed)
-        self._survey = Survey(observed, glyphs, self.prior, self.forms, random)
-        starts = [start.pose for start in self._survey.starts(self.forms, _STARTS, _STARTS_WITHIN)]
-        patch = patch_around(observed, starts, limit)
+        survey = Survey(observed, glyphs, self.prior, self.forms, random)
+        starts = [start.pose for start in survey.starts(self.forms, _STARTS, _STARTS_WITHIN)]
+        usual = [self.prior.mean] if typeface.layout else []
+        patch = patch_around(observed, starts + usual, limit)
         self.fitter = Fitter(patch, glyphs, typeface.costs, self.prior, starts[0])
-        self._tried = starts
-        self.fits = self._refined([self.fitter.begin(pose, self.forms) for pose in starts])
+        self.fits: list[Fit] = []
+        blur = min(_BLURS, key=lambda blur: self._trial(starts[0], blur))
+        for pose in starts:
+            pose[[P.BLUR_X, P.BLUR_Y]] = blur
+        fits = [self.fitter.begin(pose, self.forms) for pose in starts]
+        if typeface.layout:
+            fits.append(self._by_layout(starts[0]))
+        self._refine(fits, _ROUNDS)
+
+        self._surveys = survey, survey.narrowed(self.fits[0].pose)
+        found = self._surveys[1].starts(self.forms, _RESPACINGS + 2, _STARTS_WITHIN)
+        poses = [self._evenly_spaced(self.fits[0].pose), *(start.pose for start in found)]
+        known = [fit.pose for fit in self.fits]
+        fresh = [
+            new for new in poses if not any(alike(self.prior, new, old, 0.15) for old in known)
+        ]
+        self._refine([self._begun(pose, self.forms) for pose in fresh[:_RESPACINGS]], _ROUNDS[1:])
 
     def text_of(self, fit: Fit) -> str:
         return "".join(self.typeface.characters[fit.best])
 
     def include(self, texts: Sequence[str]) -> None:
         """Look for poses that suit ``texts`` in particular. Every rival is then judged in them too."""
-        found = [
-            (start, forms)
-            for forms in map(self.typeface.forms_of, texts)
-            for start in self._survey.starts(forms, 1, 0)
-        ]
+        read = set(map(self.text_of, self.fits))
+        found = []
+        for text in (text for text in texts if text not in read):
+            forms = self.typeface.forms_of(text)
+            wide, close = (survey.starts(forms, 1, 0)[0] for survey in self._surveys)
+            found.append((close, forms))
+            for other in (wide, replace(close, pose=self._proportional(close.pose, text))):
+                found += [(other, forms)] * (not alike(self.prior, other.pose, close.pose, 0.3))
         for start, forms in sorted(found, key=lambda each: -each[0].score)[:_OWN_FITS]:
-            if any(alike(self.prior, start.pose, fit.pose) for fit in self.fits):
-                continue
-            fit = self.fitter.begin(start.pose, forms, self.fits[0].variances)
-            fit = self.fitter.improve(fit, forms, _ROUNDS[0])
-            if not any(alike(self.prior, fit.pose, known.pose, 0.2) for known in self.fits):
+            fit = self.fitter.improve(self._begun(start.pose, forms), forms, (2, 1, 1))
+            if fit.cost < self.fits[0].cost + _HOPELESS and self._is_new(fit, self.fits):
                 fit = self.fitter.improve(fit, forms, (1, 1))
-                fit = self.fitter.improve(fit, self.forms, (1,), refit=False)
-                self.fits = sorted([*self.fits, fit], key=lambda fit: fit.cost)
+                if self._is_new(fit, self.fits):
+                    fit = self.fitter.improve(fit, self.forms, (1,), refit=False)
+                    self.fits = sorted([*self.fits, fit], key=lambda fit: fit.cost)
 
-    def _refined(self, fits: list[Fit]) -> list[Fit]:
-        for heats, within in zip(_ROUNDS, _KEPT_WITHIN, strict=True):
+    def _by_layout(self, rough: Array) -> Fit:
+        """A start from the plate's outline alone, for characters too small to show where they are."""
+        advances = [mixture[mixture[:, 0].argmax(), 1] for mixture in self.prior.mixtures]
+        pose = self.prior.pose(self.prior.mean, np.array(advances), -1)
+        pose[[P.SLOPE, P.BLUR_X, P.BLUR_Y]] = rough[[P.SLOPE, P.BLUR_X, P.BLUR_Y]]
+        fit = self.fitter.begin(pose, self.forms)
+        return self.fitter.improve(fit, self.forms, (np.inf,) * 4, refit=False)
+
+    def _evenly_spaced(self, pose: Array) -> Array:
+        """A wrong character often gets its fit from standing out of step, as J does for I."""
+        advances, even = pose[self.prior.advances], pose.copy()
+        even[self.prior.advances] = np.where(advances < P.GAP, 1, advances)
+        (old, old_pitch), (new, pitch) = P.slots(advances), P.slots(even[self.prior.advances])
+        even[[P.X, P.Y]] = P.to_region(pose, np.median(old - new * old_pitch / pitch), np.zeros(()))
+        even[[P.LENGTH, P.HEIGHT]] += np.log(old_pitch / pitch) * np.array([1, -1])
+        return even
+
+    def _proportional(self, pose: Array, text: str) -> Array:
+        """The same line, with the room that ordinary type gives each character of ``text``."""
+        widths, other = np.array([_WIDTHS.get(character, 1) for character in text]), pose.copy()
+        if (widths != 1).any():
+            advances = pose[self.prior.advances]
+            room = np.where(advances > 1.4, advances, 1) - 1
+            other[self.prior.advances] = room + (widths[1:] + widths[:-1]) / 2
+        return other
+
+    def _trial(self, pose: Array, blur: float) -> float:
+        pose = pose.copy()
+        pose[[P.BLUR_X, P.BLUR_Y]] = blur
+        fit = self.fitter.begin(pose, self.forms)
+        return self.fitter.improve(fit, self.forms, (2,), refit=False).cost
+
+    def _begun(self, pose: Array, forms: list[Indices]) -> Fit:
+        """A start that takes over what the best fit has found out about blur, light and noise."""
+        best, fit = self.fits[0], self.fitter.begin(pose, forms)
+        if pose[P.CONTRAST] * best.pose[P.CONTRAST] < 0:
+            return fit
+        fit.pose[P.TAPER : P.PAPER + 1] = best.pose[P.TAPER : P.PAPER + 1]
+        return replace(fit, variances=best.variances)
+
+    def _is_new(self, fit: Fit, others: Sequence[Fit]) -> bool:
+        return not any(
+            alike(self.prior, fit.pose, other.pose, _SAME) and other.cost < fit.cost + _BETTER
+            for other in others
+        )
+
+    def _refine(self, fits: list[Fit], rounds: Sequence[tuple[tuple[float, ...], float]]) -> None:
+        for heats, within in rounds:
             improved = [self.fitter.improve(fit, self.forms, heats) for fit in fits]
+            limit = min((fit.cost for fit in (*improved, *self.fits)), default=0) + within
             fits = []
             for fit in sorted(improved, key=lambda fit: fit.cost):
-                if not fits or (
-                    fit.cost < fits[0].cost + within
-                    and not any(alike(self.prior, fit.pose, kept.pose, 0.12) for kept in fits)
-                ):
+                if fit.cost <= limit and self._is_new(fit, [*fits, *self.fits]):
                     fits.append(fit)
         fits = [self.fitter.improve(fit, self.forms, (1,), refit=False) for fit in fits]
-        return sorted(fits, key=lambda fit: fit.cost)
+        self.fits = sorted([*self.fits, *fits], key=lambda fit: fit.cost)
 
 
 def patch_around(observed: Observed, poses: Sequence[Array], limit: int = MAX_VALUES) -> Patch:

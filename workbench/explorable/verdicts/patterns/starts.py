@@ -5,11 +5,12 @@ are correlated along each strip, and dynamic programming spaces the characters. 
 these interpolated strips.
 """
 
+from copy import copy
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import ndimage
 
 from explorable.verdicts.patterns import pose as P
 from explorable.verdicts.patterns.drawing import Glyphs, Indices
@@ -20,10 +21,13 @@ _PER_PITCH = 6
 _ROWS = np.linspace(-0.68, 0.68, 11)
 _COLUMNS = np.arange(-3, 4) / _PER_PITCH
 _ADVANCES = np.arange(4, 16)
-_GUESSES = 400, 250
+_GUESSES = 400, 200, 120
 _CANVAS = 24
 """Samples to a pitch in the enlargement that strips are cut from."""
 _LIGHT_ON_DARK = 2.0
+_LEANING = 1.5
+_APART = 0.22
+"""Poses differ if they move some character by this much of its size."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,7 @@ class Survey:
         points = np.stack(np.meshgrid(x, y), -1)
         canvas = observed.at(points, smoothing=self._smoothing * observed.region.size[0])
         self._canvas = ((canvas - canvas.mean()) / (canvas.std() + 1e-9)).astype(np.float32)
+        self._blur = np.zeros(2)
         self._used = np.unique(np.concatenate(forms))
 
         guesses = self._guesses(_GUESSES[0])
@@ -63,17 +68,31 @@ class Survey:
         guesses[: len(leaders)] = leaders
         self._correlate(guesses, np.median(leaders[:5], 0))
 
+    def narrowed(self, pose: Array) -> Self:
+        """With strips cut where a fit has found the line, for a closer look at the spacing."""
+        guess = pose[:6].copy()
+        guess[P.HEIGHT] += guess[P.LENGTH]
+        guess[P.LENGTH] += np.log(P.slots(pose[self._prior.advances])[1])
+        spread = np.array([0.01, 0.015 * np.exp(guess[P.HEIGHT]), 0.04, 0.02, 0.003, 0.015])
+        other = copy(self)
+        other._blur = pose[[P.BLUR_Y, P.BLUR_X]].clip(0)
+        other._correlate(guess + spread * self._random.standard_normal((_GUESSES[2], 6)), guess)
+        return other
+
     def starts(self, forms: list[Indices], count: int, within: float) -> list[Start]:
         """The best distinct poses for these forms, with scores ``within`` so much of the best."""
-        scores, shapes, advances = self._spaced(forms, vary=True)
-        found: list[Start] = []
-        for index in np.argsort(-scores, axis=None, kind="stable")[:200]:
-            at = np.unravel_index(index, scores.shape)
-            if len(found) == count or scores[at] < scores.max() - within:
-                break
-            pose = self._prior.pose(shapes[at], advances[at], 1 if at[0] else -1)
-            if not any(alike(self._prior, pose, start.pose) for start in found):
-                found.append(Start(pose, float(scores[at])))
+        scores, shapes, advances = self._spaced(forms, vary=count > 1)
+        order = np.argsort(-scores, axis=None, kind="stable")[: 200 if count > 1 else 1]
+        at = np.unravel_index(order[scores.flat[order] >= scores.max() - within], scores.shape)
+        scores, shapes, advances, contrasts = scores[at], shapes[at], advances[at], 2.0 * at[0] - 1
+        marks, left, found = _marks(shapes, advances), np.ones(len(scores), bool), list[Start]()
+        while left.any() and len(found) < count:
+            best = left.argmax()
+            pose = self._prior.pose(shapes[best], advances[best], contrasts[best])
+            found.append(Start(pose, float(scores[best])))
+            left &= (np.abs(marks - marks[best]) > _APART * _size(pose, advances[best])).any(
+                (1, 2, 3)
+            ) | (contrasts != contrasts[best])
         return found
 
     def _guesses(self, count: int) -> Array:
@@ -105,13 +124,20 @@ class Survey:
         white = whitening @ windows.reshape(-1, len(whitening)).T
         energy = np.einsum("ij,ij->j", white, white).reshape(windows.shape[:2])
         energy += 0.1 * np.median(energy) + 1e-9
-        self._correlations = (templates @ white).reshape(-1, *energy.shape) / np.sqrt(energy)
-        self._guessed, self._along = guesses, along[:, 3:-3, 0] + x[:, 0]
+        self._correlations = (templates @ (white / np.sqrt(energy).ravel())).reshape(
+            -1, *energy.shape
+        )
+        self._guessed, self._along = (
+            guesses,
+            along[:, len(_COLUMNS) // 2 : -(len(_COLUMNS) // 2), 0] + x[:, 0],
+        )
         self._weight = float(np.clip(pixels.prod() / 5, 2, 7))
 
     def _templates(self, pixels: Array, size: Array) -> tuple[Array, Array]:
         """Glyphs between average neighbours, and the matrix that discounts shading and clutter."""
-        blur = np.sqrt((0.42 / pixels) ** 2 + (self._smoothing / size) ** 2 + (0.04**2, 0.05**2))
+        blur = np.sqrt(
+            (0.42**2 + self._blur) / pixels**2 + (self._smoothing / size) ** 2 + (0.04**2, 0.05**2)
+        )
         spans = np.multiply(self._glyphs.span, (1, np.exp(self._prior.mean[P.FILL])))
         cells = self._glyphs.cells[self._used]
 
@@ -130,7 +156,10 @@ class Survey:
         covariance += 100 + 3 * np.exp(-(apart**2).sum(2))
         whitening = np.linalg.inv(np.linalg.cholesky(covariance))
         white = templates.reshape(len(cells), -1) @ whitening.T
-        white /= np.linalg.norm(white, axis=1, keepdims=True) + 1e-9
+        norms = np.linalg.norm(white, axis=1, keepdims=True) + 1e-9
+        inks = cells.sum((1, 2))[:, None]
+        # A thin stroke correlates with any edge, so its word counts for less.
+        white *= np.minimum(inks / np.median(inks), 1) ** 0.15 / norms
         # Take out the constant exactly, whatever the region's mean.
         whitening -= whitening.mean(1, keepdims=True)
         return white.astype(np.float32), whitening.astype(np.float32)
@@ -153,16 +182,13 @@ class Survey:
         loose = np.hypot(prior.deviation[P.X], prior.deviation[P.LENGTH] / 2)
         ends = [-P.surprise((along - prior.mean[P.X] - side * half) / loose) for side in (-1, 1)]
         # Random leanings make the guesses fall on different spacings, and so give second choices.
-        leanings = np.random.default_rng(0).normal(0, 1.5 * vary, (len(forms), len(guesses), 14))
-        lean = (
-            ndimage.zoom(leanings, (1, 1, along.shape[1] / 14), order=1)
-            if vary
-            else 0 * leanings[..., :1]
-        )
-        totals = [unary[0] + ends[0] + lean[0]]
+        knots = np.abs(np.linspace(0, 13, along.shape[1]) - np.arange(14)[:, None])
+        lean = np.random.default_rng(0).normal(0, _LEANING * vary, (len(forms), len(guesses), 14))
+        lean = (lean @ (1 - knots).clip(0)).astype(np.float32)
+        totals = [unary[0] + ends[0].astype(np.float32) + lean[0]]
         for place, step in enumerate(steps, 1):
             best = np.full_like(totals[0], -1e9)
-            for advance, gain in zip(_ADVANCES, step, strict=True):
+            for advance, gain in zip(_ADVANCES, step.tolist(), strict=True):
                 view = best[..., advance:]
                 np.maximum(view, totals[-1][..., :-advance] + gain, out=view)
             totals.append(best + unary[place] + lean[place])
@@ -190,12 +216,21 @@ class Survey:
         return scores, shapes, advances
 
 
-def alike(prior: P.Prior, one: Array, other: Array, tolerance: float = 0.3) -> bool:
+def alike(prior: P.Prior, one: Array, other: Array, tolerance: float = _APART) -> bool:
     """Whether two poses put the top and foot of every character in the same place."""
-    places = []
-    for pose in (one, other):
-        centres, pitch = P.slots(pose[prior.advances])
-        places.append(P.to_region(pose, centres, np.array([[-0.5], [0.5]])))
-    size = np.exp(other[P.LENGTH]) * np.array([pitch, 0.6 * np.exp(other[P.HEIGHT])])
-    near = (np.abs(places[0] - places[1]) < tolerance * size).all()
+    poses = np.array([one, other])
+    gaps = np.abs(np.diff(_marks(poses, poses[:, prior.advances]), axis=0))
+    near = (gaps < tolerance * _size(other, other[prior.advances])).all()
     return bool(near and one[P.CONTRAST] * other[P.CONTRAST] > 0)
+
+
+def _marks(shapes: Array, advances: Array) -> Array:
+    """x and y of the top and foot of each character, for each of several poses."""
+    warps = shapes.T[..., None, None]
+    return P.to_region(warps, P.slots(advances)[0][:, None], np.array([[-0.5], [0.5]]))
+
+
+def _size(shape: Array, advances: Array) -> Array:
+    return np.asarray(
+        np.exp(shape[P.LENGTH]) * np.array([P.slots(advances)[1], 0.6 * np.exp(shape[P.HEIGHT])])
+    )

@@ -181,6 +181,8 @@ def _stock_glyphs(character: str, stem: float) -> list[Array]:
     if character not in STANDARD:
         return [font_glyphs("din", character)[character]]
     drawn = [_cell(ink, *strokes.BODY) for ink in strokes.drawn(character, stem)]
+    if character in "MW":
+        drawn.append(font_glyphs("highway-d", character)[character])
     return [_even_font(font, stem)[character] for font in _STOCK_FONTS] + drawn
 
 
