@@ -7,37 +7,59 @@ from pathlib import Path
 
 import pytest
 
-from explorable.demo import plate_evidence
-from support import save
+from explorable import Recipe, verify
+from explorable.samples import write_samples
 
 ROOT = Path(__file__).parents[1]
 
 
-def examples(page, language):
-    found = re.findall(
-        rf"```{language}\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL
-    )
-    assert found
-    return "\n".join(found)
+PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in (ROOT / "docs").glob("*.md"))]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/guide.md"])
-def test_commands_run_and_a_second_verifier_follows_from_the_format_page(cli, page):
-    save("plate.png", plate_evidence())
-    for line in examples(page, "sh").splitlines():
-        if line.startswith("explorable ") and " gui " not in line:
-            cli(*shlex.split(line, comments=True)[1:])
-    names = {}
-    exec(examples("docs/format.md", "python"), names)
+def examples(page, *languages):
+    text = (ROOT / page).read_text(encoding="utf-8")
+    return re.findall(rf"```({'|'.join(languages)})\n(.*?)```", text, re.DOTALL)
+
+
+def run(page, cli, names):
+    for language, text in examples(page, "sh", "python"):
+        if language == "python":
+            exec(text, names)
+        for line in text.replace("\\\n", " ").splitlines() if language == "sh" else ():
+            if line.startswith("explorable ") and not re.match(r"\w+ (gui|benchmark)\b", line):
+                cli(*shlex.split(line, comments=True)[1:])
+
+
+@pytest.fixture(autouse=True)
+def _samples(_work_in_a_scratch_folder):
+    write_samples(Path())
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if examples(p, "sh") and p != "docs/benchmarks.md"]
+)
+def test_examples_run_and_leave_sound_sessions(cli, page):
+    run(page, cli, {})
+    sessions = list(Path().rglob("*.xsr"))
+    assert sessions
+    assert all(verify(session).ok for session in sessions)
+
+
+def test_a_second_verifier_follows_from_the_format_page(cli):
+    cli("new", "plate.png", "case.xsr")
+    run("docs/format.md", cli, names := {})
     assert 0 < names["error"].max() < 0.5
 
 
-def test_python_examples_run():
-    save("plate.png", plate_evidence())
-    names = {}
-    exec(examples("docs/guide.md", "python") + examples("docs/development.md", "python"), names)
-    with names["explorable"].Session.open("python.xsr") as case:
-        assert case.apply(names["Neutral"]()).consistency.holds
+def test_the_example_of_a_new_tool_works(cli, case):
+    run("docs/development.md", cli, names := {})
+    assert case.apply(names["Neutral"]()).consistency.holds
+
+
+def test_the_example_of_a_recipe_is_read():
+    ((_, text),) = examples("docs/batch.md", "toml")
+    Path("recipe.toml").write_text(text)
+    assert [step.action.name() for step in Recipe.read("recipe.toml").steps] == ["smooth", "lesion"]
 
 
 def test_the_tools_page_follows_the_declarations():
@@ -46,6 +68,6 @@ def test_the_tools_page_follows_the_declarations():
 
 
 def test_links_lead_somewhere():
-    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+    for page in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]:
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
             assert (page.parent / target).exists(), (page.name, target)
