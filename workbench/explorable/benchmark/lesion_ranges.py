@@ -34,7 +34,7 @@ class Trial(NamedTuple):
 
 def ranges(bench: Bench, sources: dict[str, str] = SCORED) -> Table:
     groups = defaultdict(list)
-    for scale, count in ((4, 250), (2, 80)):
+    for scale, count in ((4, 300), (2, 100)):
         for slice, tissue, centre, random in places(bench, sources, Camera.bicubic(scale), count):
             for trial in trials(slice, tissue, centre, random):
                 groups[trial.quantity, scale, tissue].append(trial)

@@ -27,10 +27,12 @@ _PLACES = np.concatenate([[0], 0.45 * _TURNS, 0.85 * _TURNS * np.exp(1j * np.pi 
 _CONTRASTS = np.sinh(np.r_[0:8:49j, 8.5:13:10j]).astype(np.float32)
 """In units of the standard error that Gaussian noise would leave."""
 _AGAINST_ABSENT, _AGAINST_PRESENT = (6.5, 4.0), (3.0, 1.5)
-"""A bar is the first number, plus the second times the ratio that is usual in similar places.
-They were set on the training slices, for well under one error in a hundred."""
-_USUAL_ALONE = 2.0
-"""What is taken for usual where the image has no similar places. Few places in CT exceed it."""
+"""A bar is the first number, plus the second times the ratio that is usual in similar places."""
+_RARE = 6.5
+"""Absent's bar is also at least this many times the ratio that is rare there. Vessels in a clear
+lung are few and strong, so the usual ratio does not show them."""
+_ALONE = (2.0, 2.0, 3.0)
+"""Those ratios where the image has no similar places."""
 _TYPICAL = (0.25, 0, -0.02, 0.2, 0, 0.5)
 """How a real lesion differs from the outline described: off centre, smaller, oval and softer."""
 _FITTED = np.array([0.6, 0.8, 1, 1.25], np.float32)[:, None, None]
@@ -132,10 +134,10 @@ class Site:
         return self.sign * float(finer[surprise(rest).argmin()])
 
     @cached_property
-    def usual(self) -> tuple[float, float]:
-        """The ratios, for a lesion and for its opposite, that one similar place in ten exceeds."""
+    def _elsewhere(self) -> tuple[float, float, float]:
+        """Ratios in similar places: usual for a lesion, usual for its opposite, rare for a lesion."""
         if not len(self.clutter.similar):
-            return _USUAL_ALONE, _USUAL_ALONE
+            return _ALONE
         differences, factor = self.clutter.standardised(self.clutter.similar)
         evidence, pattern = differences * factor, self._patterns[0] * factor
         pattern *= self.sign / np.linalg.norm(pattern, axis=1, keepdims=True)
@@ -143,13 +145,14 @@ class Site:
         none = surprise(evidence.copy())
         gains = [(none - surprise(evidence - s * steps).min(0)).clip(0) for s in (1, -1)]
         lesion, opposite = np.quantile(gains, 0.9, axis=1).tolist()
-        return lesion, opposite
+        return lesion, opposite, float(np.quantile(gains[0], 0.97))
 
     @cached_property
     def bars(self) -> tuple[float, float]:
         """The ratios that exclude absent, and present."""
         (least, rise), (least_present, rise_present) = _AGAINST_ABSENT, _AGAINST_PRESENT
-        return least + rise * self.usual[0], least_present + rise_present * self.usual[1]
+        lesion, opposite, rare = self._elsewhere
+        return max(least + rise * lesion, _RARE * rare), least_present + rise_present * opposite
 
     def weigh(self, contrast: float) -> Weighing:
         """Weigh a lesion of at least about ``contrast`` against none."""
