@@ -10,8 +10,9 @@ from npe2 import PluginManifest
 
 import explorable_napari
 from explorable import InputError, Session, tools, verify
+from explorable.samples import write_ct_series
 from explorable.verdicts import QUESTIONS
-from explorable_napari import marks, recent, samples
+from explorable_napari import contributions, marks, recent, samples
 from explorable_napari.controller import Controller
 from explorable_napari.marks import Mark
 from explorable_napari.sources import Source
@@ -131,7 +132,10 @@ def test_a_signed_session_is_only_read_until_changes_are_allowed(controller):
     controller.close()
     assert Path("case.xsr").read_bytes() == signed
     controller.open(Path("case.xsr"), read_only=False)
-    assert not controller.read_only
+    controller.act_as("A. Reviewer")
+    run(controller, "sign", key="key", passphrase="secret", role="reviewer")
+    last = controller.session.verify().signatures[-1]
+    assert (last.who, last.role) == ("A. Reviewer", "reviewer")
 
 
 def test_a_session_in_use_elsewhere_is_only_read(controller):
@@ -182,6 +186,19 @@ def test_a_source_gives_each_frame_and_reads_in_hu():
     slice_ = pydicom.dcmread(samples.ct())
     expected = slice_.pixel_array[30, 64] * slice_.RescaleSlope + slice_.RescaleIntercept
     assert Source(samples.ct()).first().sheet.reading(64.5, 30.5) == f"{expected:g} HU"
+
+
+def test_without_a_workbench_a_series_is_a_layer_in_hu():
+    import pydicom
+
+    folder = write_ct_series(Path("series"))
+    data, options, _ = contributions._stack(Source(folder))
+    last = pydicom.dcmread(folder / "2.dcm")
+    assert np.array_equal(data[2].compute(), last.pixel_array + last.RescaleIntercept)
+    assert options["scale"][1:] == pytest.approx(list(last.PixelSpacing))
+    Path("notes.ts").write_text("no clip")
+    assert contributions.reader("notes.ts") is None
+    assert contributions.reader(str(folder)) is contributions.read
 
 
 def test_errors_name_settings_and_never_show_a_traceback():

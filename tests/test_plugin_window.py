@@ -34,9 +34,13 @@ def _one_window(qapp, tmp_path_factory):
 
 @pytest.fixture
 def hands(_one_window):
+    from napari.utils.notifications import notification_manager
+
+    notification_manager.records.clear()
     yield _one_window
     _one_window.desk.close()
     _one_window.settle()
+    assert not notification_manager.records
 
 
 @pytest.fixture
@@ -81,6 +85,11 @@ def test_explore_a_ct_finding(hands):
         if step == "mark":
             # 40 +- 200 HU, in stored values, whose intercept is -1024.
             assert list(hands.viewer.layers["hypothesis"].contrast_limits) == [864, 1264]
+            spot, (x, y) = hands.on_canvas(50.125, 100.125), hands.desk.ground.corner
+            stored = hands.session.pixels()[4 * (100 - y), 4 * (50 - x), 0]
+            seen = hands.viewer.screenshot(flash=False)[spot.y(), spot.x(), 0]
+            assert seen == pytest.approx((stored - 864) / 400 * 255, abs=1.5)
+            assert hands.window.status.reading.text().count(" HU") == 2
     lesion, measure = hands.session.results
     assert lesion.step.request.parameters["at"] == pytest.approx(plugin_jobs.FINDING, abs=0.3)
     assert measure.finding.figures["low"] < measure.finding.figures["high"]

@@ -10,7 +10,7 @@ from napari.layers import Layer
 from explorable.display import windowed
 from explorable_audit.evidence import Display
 from explorable_napari.sheets import Comparison, Sheet
-from explorable_napari.slots import Slot, units_of
+from explorable_napari.slots import OURS, Slot, units_of
 
 EVIDENCE, HYPOTHESIS, PREVIEW, MAP = "evidence", "hypothesis", "preview", "map"
 AMBER = "#ffb000"
@@ -19,6 +19,7 @@ _CAPTION_POINTS, _CELL_POINTS = 10, 8
 _FILL, _GRID_GAP = 0.96, 4
 _HEADROOM = np.array([50, 0])
 """Screen pixels that are left free above a picture, for its caption."""
+_BACKING = (0, 0, 0, 0.8)
 _EMPTY = "Open evidence or a session on the Case tab, or drop one here"
 
 
@@ -34,7 +35,7 @@ class Canvas:
         self._camera = viewer.scene.camera.center, viewer.scene.camera.zoom
         self._window: tuple[float, float] | None = None
         caption = viewer.canvas.overlays.text
-        caption.font_size, caption.box = _CAPTION_POINTS, True
+        caption.font_size, caption.box, caption.box_color = _CAPTION_POINTS, True, _BACKING
         viewer.layers.events.inserted.connect(self._caption)
         viewer.layers.events.removed.connect(self._caption)
         self._caption()
@@ -51,8 +52,14 @@ class Canvas:
         self._window = None
         for slot in (*self._stack.values(), *self._cells):
             slot.empty()
-            if ground and slot.layer:
-                slot.layer.units = units_of(ground)
+        # A layer of the user's own must not lie over the evidence, under the evidence's caption.
+        for layer in self._viewer.layers if ground else ():
+            if layer.visible:
+                layer.visible = False
+        # All in one go, since napari warns if its scene changes while they differ.
+        for layer in self._viewer.layers:
+            if ground and OURS in layer.metadata:
+                layer.units = units_of(ground)
         self._viewer.canvas.overlays.scale_bar.visible = bool(ground and ground.display.spacing_mm)
         self._caption()
 
@@ -86,6 +93,7 @@ class Canvas:
             layer = self._put(slot, sheet)
             layer.name, label = sheet.caption, layer.name_overlay
             label.color = "white" if sheet is sheets[0] else AMBER
+            label.box_color = _BACKING
             label.font_size, label.box, label.visible = _CELL_POINTS, True, True
             slot.show(True)
         focus = comparison.focus

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import napari
+import numpy as np
 from qtpy.QtCore import QEventLoop, QTimer
 from qtpy.QtWidgets import QWidget
 
@@ -13,7 +14,7 @@ from explorable.evidence import is_dicom
 from explorable.evidence.sniffing import clip_kind, head_of
 from explorable_napari import samples
 from explorable_napari.canvas import EVIDENCE, HYPOTHESIS, MAP
-from explorable_napari.slots import layer_data
+from explorable_napari.slots import OURS, layer_data
 from explorable_napari.sources import Source, is_session
 from explorable_napari.window import Window
 
@@ -68,14 +69,18 @@ def sample_ct() -> Layers:
 
 
 def _sample(path: Path) -> Layers:
-    layers = read(path)
-    return [] if layers is _HANDLED else layers
+    if (layers := read(path)) is not _HANDLED:
+        return layers
+    # napari insists on a layer for a sample, so it gets one for a moment.
+    window = _window()
+    QTimer.singleShot(0, window, lambda: window.desk.viewer.layers.remove(path.name))
+    return [(np.zeros((1, 1)), {"name": path.name, "visible": False})]
 
 
 def write(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
     """Export what a layer shows. Its pixels come from the session, and the export goes on record."""
     viewer = napari.current_viewer()
-    window, kind = viewer and Window.find(viewer), attributes.get("metadata", {}).get("explorable")
+    window, kind = viewer and Window.find(viewer), attributes.get("metadata", {}).get(OURS)
     if not window or not window.desk.snapshot or kind not in (EVIDENCE, HYPOTHESIS, MAP):
         raise InputError("only the evidence, hypothesis or map of an open session can be exported")
     desk, written = window.desk, list[str]()
@@ -115,7 +120,11 @@ def _stack(source: Source) -> tuple[Any, ...]:
         plane, chunks=chunks, dtype=dtype, meta=sheet.data[None, :0].astype(dtype)
     )  # type: ignore[no-untyped-call]
     limits = sorted(end * display.slope + display.intercept for end in display.window)
-    options |= {"name": EVIDENCE, "multiscale": False, "contrast_limits": limits}
+    options |= {
+        "name": f"{look.noun}s" if source.count > 1 else look.noun,
+        "multiscale": False,
+        "contrast_limits": limits,
+    }
     if source.count == 1:
         return data[0].compute(), options, "image"
     units = ("pixel", *options["units"])

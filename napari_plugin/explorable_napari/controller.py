@@ -1,6 +1,6 @@
 """What the panels do, without the panels. One thread uses it at a time."""
 
-import gc
+import getpass
 import os
 from collections.abc import Sequence
 from dataclasses import replace
@@ -93,8 +93,11 @@ class Controller:
         held, self._held = self._held, None
         if held:
             held[0].close()
-            del held
-            gc.collect()  # The engine's caches are large, and are held by a cycle.
+
+    def act_as(self, who: str) -> None:
+        """Whose name goes into the records from here on. Blank is the login name."""
+        if isinstance(store := self.session.store, Writer):
+            store.who = who or getpass.getuser()
 
     def fold(self) -> None:
         """Make the session one file, as closing does."""

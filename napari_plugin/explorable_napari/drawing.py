@@ -17,7 +17,7 @@ from explorable_napari.canvas import AMBER
 from explorable_napari.marks import Mark, Point
 from explorable_napari.paint import Paint
 from explorable_napari.sheets import Sheet
-from explorable_napari.slots import units_of
+from explorable_napari.slots import OURS, units_of
 
 Role = Literal["region", "source"]
 """The region is where a tool or a test works. The source is a second place that it refers to."""
@@ -75,7 +75,7 @@ class Drawing(QObject):
             if layer in layers:
                 layer.visible = False
                 if ground:
-                    layer.scale, layer.units = ground.pitch, units_of(ground)
+                    layer.scale = ground.pitch
                 self._draw(role)
             else:
                 del self._shapes[role]
@@ -152,6 +152,7 @@ class Drawing(QObject):
             layer = self._shapes[role] = self._viewer.add_shapes(
                 name=role, scale=self._ground.pitch, units=units_of(self._ground), opacity=1
             )
+            layer.metadata[OURS] = role
             layer.current_face_color, layer.current_edge_color = "transparent", _COLOURS[role]
             layer.events.set_data.connect(self._stir)
             layer.events.data.connect(self._stir)

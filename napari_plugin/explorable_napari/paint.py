@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from explorable_napari.marks import SHADES
 from explorable_napari.sheets import Sheet
-from explorable_napari.slots import placing
+from explorable_napari.slots import OURS, placing
 
 _FINE_PIXELS = 4096**2
 _BRUSH = 16
@@ -47,6 +47,7 @@ class Paint:
             layer = self._layer = self._viewer.add_labels(
                 np.zeros((height * scale, width * scale), np.uint8),
                 name="paint",
+                metadata={OURS: "paint"},
                 opacity=0.45,
                 colormap=CyclicLabelColormap(colors=colours),
                 **placing(ground, scale),

@@ -12,6 +12,8 @@ from explorable_napari.sheets import Sheet
 
 _TEXTURE_SIDE = 2048
 """A larger picture goes to napari as a pyramid, of which only the part in view is drawn."""
+OURS = "explorable"
+"""The key in a layer's metadata that says what the workbench uses it for."""
 _RANK = "explorable rank"
 
 
@@ -114,7 +116,7 @@ class Slot:
 
     def _add(self, layer: Image) -> Image:
         layers, self._layer = self._viewer.layers, layer
-        layer.metadata = {"explorable": self.name, _RANK: self._rank}
+        layer.metadata = {OURS: self.name, _RANK: self._rank}
         under = [
             n for n, each in enumerate(layers) if each.metadata.get(_RANK, np.inf) < self._rank
         ]

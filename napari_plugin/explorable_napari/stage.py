@@ -63,6 +63,7 @@ class Stage(QObject):
         desk, controller = self._desk, self._desk.controller
         if not (snapshot := desk.snapshot):
             return
+        desk.say("")
         if view != "evidence" and _off_reference(snapshot):
             desk.go_to(0)
         if view == "side by side":

@@ -130,6 +130,7 @@ class ViewBar(Bar):
         for view, widget in self.views.items():
             widget.setEnabled(bool(desk.snapshot))
             widget.setChecked(bool(desk.snapshot) and view == desk.stage.view)
+        self.views["spread"].setEnabled(bool(desk.snapshot and len(desk.snapshot.rows) > 1))
         for mode, widget in self.modes.items():
             widget.setChecked(bool(desk.ground) and mode == desk.drawing.mode)
         marked = bool(desk.drawing.marks["region"])

@@ -19,7 +19,7 @@ from explorable_napari.panels.entries import Browsing, Form, Typed, browse
 from explorable_napari.panels.parts import Notice, button, column, fill, label, row, scrolling
 from explorable_napari.panels.starting import StartForm, model_entry
 
-_FACT = '<tr><td style="color: #8f98a5; white-space: nowrap">{}</td><td>{}</td></tr>'
+_FACT = '<tr><td style="color: #848d9b; white-space: nowrap">{}</td><td>{}</td></tr>'
 _ABOUT = (
     "A coarse image fits many sharp ones. Explore them, test what could be there, and hand over "
     "a record that anyone can check."
@@ -102,6 +102,8 @@ class Facts(QWidget):
         self.title, self.facts, self.cautions = label(kind="title"), label(), Notice(10_000)
         self.facts.setTextFormat(Qt.TextFormat.RichText)
         self.facts.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.examiner = Typed("", getpass.getuser())
+        naming = Form({"you": self.examiner}, {"you": "Your name, for the records that you add."})
         self.model, self.card = model_entry(), Notice(10_000)
         self.restart = button("Add a first variant by this model", self._restart)
         self.allow = button("Allow changes", self._allow, "Changes are added to its record.")
@@ -109,9 +111,10 @@ class Facts(QWidget):
         self._models = column(
             label("Try another model", "heading"), self.model, self.restart, self.card
         )
-        area = scrolling(column(self.title, self.facts, self.cautions, self._models, None))
+        area = scrolling(column(self.title, self.facts, self.cautions, naming, self._models, None))
         fill(QVBoxLayout(self), area, row(self.allow, self.shut), grow=area)
         self.model.changed.connect(self._describe)
+        self.examiner.changed.connect(self._name)
         desk.replaced.connect(self._present)
 
     def _present(self) -> None:
@@ -138,8 +141,14 @@ class Facts(QWidget):
         self.facts.setText(f'<table cellspacing="5">{"".join(rows)}</table>')
         self.cautions.say(visible("\n".join(cautions(opened))), "caution")
         self.card.say("")
+        self.examiner.set(self._desk.examiner)
         self.allow.setVisible(snapshot.read_only)
         self._models.setVisible(not snapshot.read_only)
+
+    def _name(self) -> None:
+        desk = self._desk
+        who = desk.examiner = self.examiner.value.strip()
+        desk.run(lambda _: desk.controller.act_as(who))
 
     def _describe(self) -> None:
         def show(card: dict[str, str]) -> None:

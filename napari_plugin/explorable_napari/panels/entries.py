@@ -29,7 +29,7 @@ from explorable_napari.wording import words_for
 
 Browsing = Literal["open", "save", "folder"]
 ANY_FILE = "All files (*)"
-_SLIDER_STEPS = 200
+_SLIDER_STEPS, _WIDEST_LIST = 200, 640
 _LABEL_WIDTH, _LABEL_LETTERS = 108, 14
 
 
@@ -154,15 +154,22 @@ class Choice(Entry):
         shrinkable(self.native)
         self.wheel_needs_focus(self.native)
         self.native.activated.connect(self.changed)
+        self._widen()
 
     def offer(self, choices: Sequence[tuple[str, Any]]) -> None:
         if list(choices) != self._choices:
             self._choices = self.widget.choices = list(choices)
+            self._widen()
 
     def set(self, value: Any) -> None:
         if value not in self.widget.choices:
             self.offer([*self._choices, (Path(value).name, value)])
         super().set(value)
+
+    def _widen(self) -> None:
+        """The list shows each choice whole, though the box may not."""
+        widest = max(self.fontMetrics().horizontalAdvance(words) for words, _ in self._choices)
+        self.native.view().setMinimumWidth(min(round(widest * 1.2) + 30, _WIDEST_LIST))
 
     def _browse(self) -> None:
         if path := browse(self, "open", self._kinds):

@@ -33,7 +33,7 @@ from explorable_napari.snapshot import Outcome
 _RANKED, _ROWS_IN_VIEW = 20, 5
 _WIDTH, _HEIGHT = 340, 260
 _LARGE = 1100, 520
-_VERDICTS = {"excluded": "#f0776f", "not excluded": "#58c48a", "inconclusive": "#e0b040"}
+_VERDICTS = {"excluded": "#e8625a", "not excluded": "#35ad6e", "inconclusive": "#cc9a22"}
 
 
 class FindingView(QWidget):
@@ -104,18 +104,19 @@ class FindingView(QWidget):
 
 def _sections(finding: Finding) -> list[QWidget]:
     possible = [f"{n}:\u00a0{each}" for n, each in enumerate(finding.possible, 1)]
+    figures = [f"{name}: {number(value)}" for name, value in finding.figures.items()]
     sections = {
         "Still possible at each position": [";  ".join(possible)] * bool(possible),
         "Remarks": list(finding.remarks),
         "How often this is wrong": [finding.error_rate],
-        "Figures": [f"{name}: {number(value)}" for name, value in finding.figures.items()],
+        "Figures": ["\n".join(figures)] * bool(figures),
         **{
             name[:1].upper() + name[1:]: ["; ".join(f"{x:g}: {y:.3g}" for x, y in points)]
             for name, points in finding.curves.items()
         },
     }
     return [
-        column(label(visible(title), "heading"), label(visible("\n".join(lines))))
+        column(label(visible(title), "heading"), *(label(visible(line)) for line in lines))
         for title, lines in sections.items()
         if lines
     ]

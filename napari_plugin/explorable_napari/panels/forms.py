@@ -149,6 +149,8 @@ class FormPage(QWidget):
     def present(self) -> None:
         """Show the chosen declaration."""
         chosen, modes = self.form, marks.modes_for(self.declaration.model_fields)
+        if self.isVisible() and self.desk.snapshot:
+            self.desk.drawing.set_mark(None, "source")
         for form in self._forms.values():
             form.setVisible(form is chosen)
         self.about.setText(" ".join(paragraphs(self.declaration)[:1]))

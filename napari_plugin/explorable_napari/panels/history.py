@@ -33,7 +33,7 @@ from explorable_napari.panels.parts import (
 from explorable_napari.snapshot import Row, Snapshot
 
 _THUMBNAIL = QSize(64, 44)
-_ENTRY = '<p>{}<br><small style="color: #8f98a5">{}</small><br></p>'
+_ENTRY = '<p>{}<br><small style="color: #848d9b">{}</small><br></p>'
 _ID = Qt.ItemDataRole.UserRole
 
 

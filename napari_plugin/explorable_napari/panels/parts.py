@@ -26,11 +26,11 @@ from explorable_napari.snapshot import Tone
 STYLE = """
 QLabel[kind="heading"] { font-weight: bold; padding-top: 5px; }
 QLabel[kind="title"] { font-weight: bold; font-size: 12pt; }
-QLabel[kind="hint"] { color: #8f98a5; }
+QLabel[kind="hint"] { color: #848d9b; }
 QPushButton { padding: 4px 8px; }
 QPushButton[kind="main"]:enabled { background: #3d6fe0; color: white; font-weight: bold; }
 QPushButton[kind="main"]:hover { background: #5584ee; }
-QPushButton[kind="link"] { background: none; color: #6f97f2; text-align: left; padding: 3px 2px; }
+QPushButton[kind="link"] { background: none; color: #5584ee; text-align: left; padding: 3px 2px; }
 QToolButton { background: rgba(128, 138, 155, 50); border-radius: 3px; padding: 3px 2px; }
 QToolButton:hover { background: rgba(128, 138, 155, 110); }
 QToolButton:checked { background: #4560c4; color: white; }
