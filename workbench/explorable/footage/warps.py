@@ -36,7 +36,7 @@ def corners(box: Box) -> Points:
 
 
 def middle(box: Box) -> Points:
-    return np.array([[box.left + box.right], [box.top + box.bottom]]) / 2
+    return np.asarray(np.array([[box.left + box.right], [box.top + box.bottom]]) / 2)
 
 
 def centres(box: Box) -> Points:
