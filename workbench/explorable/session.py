@@ -101,7 +101,14 @@ class Session:
         require_new(Path(path))
         if tolerance not in range(65536):
             raise InputError(f"the tolerance is a whole number of grey levels, not {tolerance}")
-        source = read_stack(evidence, frames=frames, crop=crop, series=series, fields=fields)
+        source = read_stack(
+            evidence,
+            frames=frames,
+            crop=crop,
+            series=series,
+            fields=fields,
+            progress=lambda fraction: progress and progress(Progress(fraction)),
+        )
         _require_room(source, kernel.scale if isinstance(kernel, Camera) else scale)
         others = source.frames[1:] if source.axis == "slices" else ()
         blobs, failed = Blobs(), list[str]()
