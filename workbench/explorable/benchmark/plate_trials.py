@@ -116,8 +116,8 @@ def degraded(
     if condition.blur:
         source = ndimage.gaussian_filter(source, (*[condition.blur / zoom] * 2, 0))
     margin = round(8 / zoom)
-    page = np.pad(source, ((margin, margin), (margin, margin), (0, 0)), "symmetric")
-    page = Image.fromarray(page.round().astype(np.uint8))
+    padded = np.pad(source, ((margin, margin), (margin, margin), (0, 0)), "symmetric")
+    page = Image.fromarray(padded.round().astype(np.uint8))
     how = Image.Resampling.NEAREST if condition.blur else Image.Resampling.BICUBIC
     drift, frames = random.uniform(-1, 1, 2) * (0.35, 0.2) / zoom, []
     for frame in range(condition.frames):

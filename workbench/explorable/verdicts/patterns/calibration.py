@@ -52,7 +52,7 @@ class Table:
         single = [terms[best] for terms, best in zip(single, kept, strict=True)]
         pairs = [terms[np.ix_(*kept[n : n + 2])] for n, terms in enumerate(pairs)]
         forms = [every[best] for every, best in zip(fit.forms, kept, strict=True)]
-        cover = fitter.draw(fit.pose).cover
+        cover = fitter.draw(fit.pose).cover(fit.forms, fit.shares)
         squares = fit.choice.residual(fit.shares)[: cover.shape[1]] ** 2 / fit.scale
         misfits = (cover @ squares + 4) / (cover.sum(1) + 4)
         return cls(
@@ -114,6 +114,7 @@ def _simulated(
     for step, truth in zip(stepwise(single, pairs), truths.T, strict=True):
         costs.append(step[every, before])
         before = truth
-    return np.sum(
+    total: Array = np.sum(
         [step[every, truth] for step, truth in zip(table.tempered(costs), truths.T, strict=True)], 0
     )
+    return total

@@ -15,6 +15,8 @@ Indices = NDArray[np.intp]
 
 _CLEAR = 0.62
 """How far above and below the middle of a text nothing else is printed, in character heights."""
+_SIDE = 0.25
+"""The same beside the ends of a text, in character widths."""
 _WOBBLE = 0.008, 0.02
 """How far single characters stray in height of place, and in width, as shares of their size."""
 _SKEWED_BLUR = 0.06
@@ -26,6 +28,12 @@ class Glyphs:
     """(form, row, column), with ink as 1."""
     span: tuple[float, float] = CELL[0] / BODY[0], CELL[1] / BODY[1]
     """A cell's height and width, in those of a character."""
+
+    @cached_property
+    def extents(self) -> Array:
+        """How far each form's ink reaches to the left and to the right, in character widths."""
+        inked, edges = self.cells.max(1) > 0.5, _edges(self.cells.shape[2], self.span[1])
+        return np.stack([(-edges[:-1] * inked).max(1), (edges[1:] * inked).max(1)], 1)
 
     @cached_property
     def outlines(self) -> Array:
@@ -122,16 +130,20 @@ class Drawing:
         rows[-1] = _SKEWED_BLUR * total[4] * self._du * self._dv
         return pose[P.PAPER] + pose[P.CONTRAST] * backdrop, rows
 
-    @cached_property
-    def cover(self) -> Array:
+    def cover(self, forms: list[Indices], shares: list[Array]) -> Array:
         """How much of each value comes from the space of each character, (position, value)."""
         half = max(self.pitch, self.width * 1.1) / 2
         left, right = self.centres - half, self.centres + half
+        # A narrow character at either end may stand close to the plate's edge.
+        first, last = (shares[end] @ self.glyphs.extents[forms[end], end] for end in (0, -1))
+        left[0] = self.centres[0] - min(half, (first + _SIDE) * self.width)
+        right[-1] = self.centres[-1] + min(half, (last + _SIDE) * self.width)
         touching = left[1:] - right[:-1] < 0.15 * self.pitch
         middles = (self.centres[1:] + self.centres[:-1]) / 2
         left[1:], right[:-1] = np.where(touching, middles, [left[1:], right[:-1]])
         along = self._along(np.stack([left, right], 1).ravel())[..., ::2]
-        return np.einsum("tp,tpn->np", self._down(_edges(1, 2 * _CLEAR))[..., 0], along).clip(0, 1)
+        down = self._down(_edges(1, 2 * _CLEAR))[..., 0]
+        return np.asarray(np.einsum("tp,tpn->np", down, along).clip(0, 1))
 
     def _bold(self, forms: Indices) -> Array:
         return (

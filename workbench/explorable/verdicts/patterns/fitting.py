@@ -83,21 +83,22 @@ class Fitter:
         other.glyphs, other.prior = glyphs, prior
         return other
 
-    def _inside(self, drawing: Drawing) -> Array:
-        return drawing.cover.sum(0) if self.inside is None else self.inside
+    def _inside(self, drawing: Drawing, fit: Fit) -> Array:
+        return drawing.cover(fit.forms, fit.shares).sum(0) if self.inside is None else self.inside
 
     def draw(self, pose: Array) -> Drawing:
         return Drawing(self.patch, self.glyphs, self.prior, pose)
 
     def begin(self, pose: Array, forms: list[Indices], variances: Array = USUAL) -> Fit:
         """A fit with every form open, and contrast and paper from the values under the text."""
-        under = self.draw(pose).cover.sum(0) + 1e-6
+        shares = [_softmin(self.costs[chosen]) for chosen in forms]
+        under = self.draw(pose).cover(forms, shares).sum(0) + 1e-6
         level = np.average(self.discrepancy.values, weights=under)
         spread = np.sqrt(np.average((self.discrepancy.values - level) ** 2, weights=under))
         pose = pose.copy()
         pose[P.CONTRAST] = np.sign(pose[P.CONTRAST]) * (3.2 * spread + 1e-3)
         pose[P.PAPER] = level - pose[P.CONTRAST] * self.glyphs.cells.mean()
-        return Fit(pose, forms, [_softmin(self.costs[chosen]) for chosen in forms], variances)
+        return Fit(pose, forms, shares, variances)
 
     def improve(
         self,
@@ -121,7 +122,7 @@ class Fitter:
             beyond = self._beyond(paper + np.concatenate(shares) @ inks)
             if whitening is None:
                 whitening = self.discrepancy.whitening(
-                    fit.variances, self._inside(drawing), beyond**2
+                    fit.variances, self._inside(drawing, fit), beyond**2
                 )
             rows = np.vstack(
                 [self.discrepancy.values + beyond - paper, slopes, inks], dtype=np.float32
@@ -150,7 +151,7 @@ class Fitter:
         fit = self.improve(fit, fit.forms, (1,), refit=False)
         drawing = self.draw(fit.pose)
         plain = drawing.linearised(fit.forms, fit.shares)[0] + drawing.inks(fit.forms).sum(0)
-        inside, plain = self._inside(drawing), plain - self._beyond(plain)
+        inside, plain = self._inside(drawing, fit), plain - self._beyond(plain)
         return plain + self.discrepancy.setting(fit.variances, inside, plain), inside
 
     def _beyond(self, prediction: Array) -> Array:

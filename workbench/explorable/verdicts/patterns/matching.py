@@ -24,7 +24,7 @@ _VALUES = 900
 _CELL = 48
 _GUESSES = 600
 _STARTS = 3
-_DOUBT = 0.5
+_DOUBT = 0.4
 _ONLY = [np.zeros(1, np.intp)]
 _LUMA = np.array([0.299, 0.587, 0.114])
 _UNEXPLAINED = 0.35
@@ -59,7 +59,7 @@ class Motif:
 
     def glyphs(self, side: int) -> Glyphs:
         cell = Image.fromarray(self.ink).resize((side - 2, side - 2), Image.Resampling.BILINEAR)
-        return Glyphs(np.pad(cell, 1)[None], (side / (side - 2),) * 2)
+        return Glyphs(np.pad(np.asarray(cell), 1)[None], (side / (side - 2),) * 2)
 
 
 NOTHING = Motif(np.zeros((2, 2), np.float32))
@@ -139,17 +139,17 @@ def _prior(observed: Observed, motif: Motif) -> P.Prior:
     aspect, (rows, columns) = observed.region.aspect, np.log(motif.share)
     own = np.log(len(motif.ink) / motif.ink.shape[1] / aspect) if motif.ink.any() else 0
     expected = {
-        P.X: (0, 0.06 - columns / 4),
-        P.Y: (0, (0.06 - rows / 4) * aspect),
-        P.LENGTH: ((columns - max(own, 0)) / 2 - 0.03, 0.12 + (max(own, 0) - columns) / 2),
-        P.HEIGHT: (np.log(aspect) + own / 2, 0.08 + abs(own) / 2),
+        P.X: (0, 0.04 - columns / 8),
+        P.Y: (0, (0.04 - rows / 8) * aspect),
+        P.LENGTH: ((columns - max(own, 0)) / 2 - 0.03, 0.07 + (max(own, 0) - columns) / 4),
+        P.HEIGHT: (np.log(aspect) + own / 2, 0.08 + abs(own) / 4),
         P.SLOPE: (0, 0.07),
         P.SHEAR: (0, 0.06),
         P.FILL: (0, 1e-3),
         P.BOLD: (0, 1e-3),
     }
     # Further off, a faint picture could hide in the clutter beside the region.
-    return replace(P.Prior.plain(observed.region, (), expected), reach=2)
+    return replace(P.Prior.plain(observed.region, (), expected), reach=2.5)
 
 
 def _starts(fitter: Fitter, random: np.random.Generator) -> list[Array]:

@@ -149,7 +149,8 @@ class Observed:
         for taps in factors:
             places = (np.arange(taps.shape[1]) - (taps.shape[1] - 1) / 2) / self.fineness
             spectra.append(taps @ np.exp(-2j * np.pi * places[:, None] * frequencies) * spread)
-        return np.array(spectra) / np.sqrt((spectra[0][:, 0] * spectra[1][:, 0]).real.sum())
+        total = float((spectra[0][:, 0] * spectra[1][:, 0]).real.sum())
+        return np.asarray(np.array(spectra) / total**0.5)
 
     def optics(self, variances: Array) -> "Optics":
         """The camera with a further Gaussian blur along each axis, in blocks squared."""
@@ -172,7 +173,7 @@ class Optics:
         The edges are counted from each pixel's middle, in blocks.
         """
         index = (edges * _PER_PIXEL + (_TABLE / 2 + 0.5)).clip(0, _TABLE - 1).astype(np.intp)
-        return np.diff(self.cumulative[axis].take(index, 1), axis=-1)
+        return np.asarray(np.diff(self.cumulative[axis].take(index, 1), axis=-1))
 
     @cached_property
     def reach(self) -> float:

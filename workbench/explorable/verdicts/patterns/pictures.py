@@ -22,6 +22,7 @@ Shown = NDArray[np.uint8]
 _STRIP_WIDTH = 360
 _RESIDUAL_GAIN = 2
 _CELL = 22
+_MARGIN = 0.07
 _MAX_SOURCE = 1024
 _UNUSED = 225, 232, 240
 
@@ -98,7 +99,7 @@ def outline(fitter: Fitter, fit: Fit, margin: float = 0) -> Array:
 
 def imprint_of(fitter: Fitter, fit: Fit, scale: int, glyphs: Glyphs | None = None) -> Imprint:
     """The edit that pastes ``fit``'s single forms where they were fitted, or finer ``glyphs``."""
-    corners = outline(fitter, fit, 0.1)
+    corners = outline(fitter, fit, _MARGIN)
     x, y, width, height = (round(n, 2) for n in bounds(corners.tolist()))
     zoom = min(2 * scale, _MAX_SOURCE / max(width, height))
     shape = max(round(height * zoom), 1), max(round(width * zoom), 1)
@@ -110,12 +111,12 @@ def imprint_of(fitter: Fitter, fit: Fit, scale: int, glyphs: Glyphs | None = Non
     u, v = P.to_text(fit.pose[P.WARP], mapped(np.linalg.inv(region.to_image), places))
     drawing, glyphs, ink = fitter.draw(fit.pose), glyphs or fitter.glyphs, np.zeros(len(u))
     for centre, (form,) in zip(drawing.centres, fit.forms, strict=True):
-        cell = glyphs.cells[form]
+        cell = (glyphs.cells[form] + fit.pose[P.BOLD] * glyphs.outlines[form]).clip(-1, 1)
         at = np.array([v / glyphs.span[0], (u - centre) / (glyphs.span[1] * drawing.width)])
         at = (at + 0.5) * np.array(cell.shape)[:, None] - 0.5
         ink += ndimage.map_coordinates(cell, at, order=1, mode="grid-constant")
     light = np.sign(fit.pose[P.CONTRAST]) * ink
     light = (light - light.min()) / (np.ptp(light) or 1)
-    inside = (np.abs(u) < 0.5 + 0.1 * np.exp(fit.pose[P.HEIGHT])) & (np.abs(v) < 0.6)
+    inside = (np.abs(u) < 0.5 + _MARGIN * np.exp(fit.pose[P.HEIGHT])) & (np.abs(v) < 0.5 + _MARGIN)
     source = (np.stack([light, inside], 1).reshape(*shape, 2) * 255).round().astype(np.uint8)
     return Imprint(region=(x, y, width, height), source=source, search=0)

@@ -26,7 +26,7 @@ _CLEAR_PITCH = 3.6
 _CLEAR_DETAIL = 1.5
 """From this pitch in pixels and these flaws for the noise, a poor fit is put down to the model."""
 _STRAY = 1.2
-_SUSPECT_MISFIT = 2.5
+_SUSPECT_MISFIT, _BAD_MISFIT = 2.5, 4.0
 _MOST_LEFT, _FEW = 0.001, 100
 _MORE_BLUR = 0.3
 """A Gaussian's sigma, in pixels."""
@@ -84,6 +84,15 @@ class Reading:
                 f"the pattern seems wrong, since a character outside it fits position {strays[0]} "
                 "far better",
             )
+        if (
+            self.gain > _ANY_TEXT
+            and len(poor := np.flatnonzero(self.tables[0].misfits > _BAD_MISFIT)) > 1
+        ):
+            return Doubt(
+                "the model does not fit",
+                f"positions {', '.join(map(str, poor + 1))} fit far worse than the rest, so the "
+                "pattern may be wrong there, or the characters hidden",
+            )
         # A search that has lost its way is sure of a wrong text, but explains little with it.
         if self.gain < np.clip(_GAIN_PER_FLAW * flaws, *_LEAST_GAIN) or flaws > _MOST_FLAWS:
             if pitch < _CLEAR_PITCH:
@@ -109,7 +118,8 @@ class Reading:
         fit, forms = self.fits[0], search.typeface.forms_of(slots)
         if self.tables[0].misfits.max() > _SUSPECT_MISFIT:
             # The flaws were fitted to hide the wrong character.
-            fit = search.fitter.improve(fit, forms, (2, 1))
+            for heats in ((3, 2), (1, 1)):
+                fit = search.fitter.improve(fit, forms, heats)
         fit = search.fitter.improve(fit, forms, (1,), refit=False)
         costs = rivals_of(slots, [self._table(fit, slots)]).by_position()
         return [

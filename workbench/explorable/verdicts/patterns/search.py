@@ -23,8 +23,12 @@ _STARTS_WITHIN = 12.0
 _ROUNDS = ((np.inf, 4, 2), 70.0), ((3, 1.5, 1), 60.0), ((1, 1), 50.0)
 """The heats of each round's steps, and how far behind the best a pose may be after it."""
 _WIDTHS = {"I": 0.45, "1": 0.7, "M": 1.25, "W": 1.35}
+"""The room that ordinary type gives them, in pitches."""
+_WIDE_GAP = 1.6
 _OWN_FITS = 4
-_HOPELESS = 150.0
+_OWN_ROUNDS = ((2, 1, 1), 150.0), ((1, 1), 100.0), ((1, 1), 100.0)
+_USUAL_VALUES = 400
+"""With more, an unfinished fit lags further behind, and is allowed to."""
 _SAME = 0.08
 _BETTER = 3.0
 
@@ -47,6 +51,7 @@ class Search:
         usual = [self.prior.mean] if typeface.layout else []
         patch = patch_around(observed, starts + usual, limit)
         self.fitter = Fitter(patch, glyphs, typeface.costs, self.prior, starts[0])
+        self._allowance = max(len(patch.index) / _USUAL_VALUES, 1)
         self.fits: list[Fit] = []
         blur = min(_BLURS, key=lambda blur: self._trial(starts[0], blur))
         for pose in starts:
@@ -58,12 +63,24 @@ class Search:
 
         self._surveys = survey, survey.narrowed(self.fits[0].pose)
         found = self._surveys[1].starts(self.forms, _RESPACINGS + 2, _STARTS_WITHIN)
-        poses = [self._evenly_spaced(self.fits[0].pose), *(start.pose for start in found)]
+        # A wrong character often gets its fit from standing out of step, as J does for I.
+        poses = [
+            self._respaced(self.fits[0].pose, np.ones(len(pattern))),
+            *(start.pose for start in found),
+        ]
+        text = self.text_of(self.fits[0])
+        if not typeface.layout and set(text) & set("IJ1"):
+            widths = np.array([_WIDTHS["I"] if character in "IJ1" else 1 for character in text])
+            poses.insert(1, self._respaced(self.fits[0].pose, widths))
         known = [fit.pose for fit in self.fits]
         fresh = [
             new for new in poses if not any(alike(self.prior, new, old, 0.15) for old in known)
         ]
-        self._refine([self._begun(pose, self.forms) for pose in fresh[:_RESPACINGS]], _ROUNDS[1:])
+        fits = [
+            self._begun(pose, self.forms) for pose in fresh[: _RESPACINGS + (not typeface.layout)]
+        ]
+        (heats, within), last = _ROUNDS[1:]
+        self._refine(fits, [(heats, within * self._allowance), last])
 
     def text_of(self, fit: Fit) -> str:
         return "".join(self.typeface.characters[fit.best])
@@ -76,15 +93,19 @@ class Search:
             forms = self.typeface.forms_of(text)
             wide, close = (survey.starts(forms, 1, 0)[0] for survey in self._surveys)
             found.append((close, forms))
-            for other in (wide, replace(close, pose=self._proportional(close.pose, text))):
+            widths = np.array([_WIDTHS.get(character, 1) for character in text])
+            for other in (wide, replace(close, pose=self._respaced(close.pose, widths))):
                 found += [(other, forms)] * (not alike(self.prior, other.pose, close.pose, 0.3))
         for start, forms in sorted(found, key=lambda each: -each[0].score)[:_OWN_FITS]:
-            fit = self.fitter.improve(self._begun(start.pose, forms), forms, (2, 1, 1))
-            if fit.cost < self.fits[0].cost + _HOPELESS and self._is_new(fit, self.fits):
-                fit = self.fitter.improve(fit, forms, (1, 1))
-                if self._is_new(fit, self.fits):
-                    fit = self.fitter.improve(fit, self.forms, (1,), refit=False)
-                    self.fits = sorted([*self.fits, fit], key=lambda fit: fit.cost)
+            fit = self._begun(start.pose, forms)
+            for heats, within in _OWN_ROUNDS:
+                fit = self.fitter.improve(fit, forms, heats)
+                hopeless = fit.cost > self.fits[0].cost + within * self._allowance
+                if hopeless or not self._is_new(fit, self.fits):
+                    break
+            else:
+                fit = self.fitter.improve(fit, self.forms, (1,), refit=False)
+                self.fits = sorted([*self.fits, fit], key=lambda fit: fit.cost)
 
     def _by_layout(self, rough: Array) -> Fit:
         """A start from the plate's outline alone, for characters too small to show where they are."""
@@ -94,22 +115,17 @@ class Search:
         fit = self.fitter.begin(pose, self.forms)
         return self.fitter.improve(fit, self.forms, (np.inf,) * 4, refit=False)
 
-    def _evenly_spaced(self, pose: Array) -> Array:
-        """A wrong character often gets its fit from standing out of step, as J does for I."""
-        advances, even = pose[self.prior.advances], pose.copy()
-        even[self.prior.advances] = np.where(advances < P.GAP, 1, advances)
-        (old, old_pitch), (new, pitch) = P.slots(advances), P.slots(even[self.prior.advances])
-        even[[P.X, P.Y]] = P.to_region(pose, np.median(old - new * old_pitch / pitch), np.zeros(()))
-        even[[P.LENGTH, P.HEIGHT]] += np.log(old_pitch / pitch) * np.array([1, -1])
-        return even
-
-    def _proportional(self, pose: Array, text: str) -> Array:
-        """The same line, with the room that ordinary type gives each character of ``text``."""
-        widths, other = np.array([_WIDTHS.get(character, 1) for character in text]), pose.copy()
-        if (widths != 1).any():
-            advances = pose[self.prior.advances]
-            room = np.where(advances > 1.4, advances, 1) - 1
-            other[self.prior.advances] = room + (widths[1:] + widths[:-1]) / 2
+    def _respaced(self, pose: Array, widths: Array) -> Array:
+        """The same line with characters of these ``widths``. Gaps, and most characters, stay put."""
+        advances, other = pose[self.prior.advances], pose.copy()
+        wanted = (widths[1:] + widths[:-1]) / 2
+        # A slight gap beside a narrow character may only be the plate's edge, taken for it.
+        gaps = (advances >= P.GAP) & ((wanted >= 1) | (advances > _WIDE_GAP))
+        other[self.prior.advances] = np.where(gaps, advances, wanted)
+        (old, old_pitch), (new, pitch) = P.slots(advances), P.slots(other[self.prior.advances])
+        shift = np.array(np.median(old - new * old_pitch / pitch))
+        other[[P.X, P.Y]] = P.to_region(pose, shift, np.zeros(()))
+        other[[P.LENGTH, P.HEIGHT]] += np.log(old_pitch / pitch) * np.array([1, -1])
         return other
 
     def _trial(self, pose: Array, blur: float) -> float:
