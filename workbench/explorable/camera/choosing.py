@@ -164,9 +164,9 @@ def _is_smooth(camera: Camera) -> bool:
 def _advice(camera: Camera, widest: Camera | None, tolerance: int | None) -> list[str]:
     if widest:
         return [
-            f"No image within the range of values was found that gives this evidence through "
-            f"{camera.name}. The widest kernel found to fit is --kernel {widest.name}. To keep "
-            f"this one, declare --tolerance {tolerance}."
+            f"A quick trial suggests that {camera.name} is too wide for this evidence. Should "
+            f"variants not be consistent, the widest kernel found to fit is --kernel {widest.name}; "
+            f"to keep this one, declare --tolerance {tolerance}."
         ]
     if tolerance:
         return [
