@@ -111,6 +111,17 @@ def test_the_truth_survives_and_a_stranger_does_not(sharp, options):
     assert verdicts(ask(recorded(sharp), question)) == ["not excluded", "excluded"]
 
 
+def test_a_narrow_character_beside_the_edge_is_not_excluded_for_a_wider_one():
+    page = Canvas.new("L", (640, 320), 60)
+    page.paste(225, (92, 100, 548, 220))
+    page.paste(
+        25, (98, 112), Canvas.fromarray(render_text("IZV 4023", "highway-e")).resize((444, 96))
+    )
+    question = Text(box=(12, 12, 56, 15), pattern="AAA-9999", candidates=["IZV4023", "JZV4023"])
+    finding = ask(recorded(np.asarray(page)), question)
+    assert finding.ranking[0].text == "IZV4023"
+
+
 def test_corners_follow_a_turned_plate_in_a_crop_of_16_bits():
     turned = np.rot90(recorded(scene())).astype(np.uint16) * 200
     question = Text(quad="10,44 10,8 20,8 20,44", pattern="[K]AA-999[0-49]", typeface="fe")
@@ -210,6 +221,7 @@ def test_lists_as_spreadsheets_save_them(content):
     [
         ({"pattern": "AA*"}, "cannot hold '\\*'"),
         ({"pattern": "9" * 17}, "1 to 16 positions"),
+        ({"pattern": "KXR-472[9]"}, "leaves no rival"),
         ({"box": None}, "either a box or a quad"),
         ({"box": None, "quad": "0,0 9,9 9,0 0,9"}, "clockwise"),
         ({"typeface": "absent.ttf"}, "not a font file"),

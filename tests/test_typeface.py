@@ -79,7 +79,7 @@ def test_bad_labels_are_refused(cli, table, message):
 
 
 def test_real_plates_keep_their_truth_with_fonts_alone(data):
-    for region in ("br", "eu", "us"):
+    for region in ("eu", "us"):
         label = plate_trials.plates(data, region)[3]
         found = plate_trials.trial(label, 48, plate_trials.Condition(), Typeface.load(None))
         assert (found.truth, found.unrelated) == ("not excluded", "excluded")

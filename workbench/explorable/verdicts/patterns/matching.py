@@ -24,6 +24,7 @@ _VALUES = 900
 _CELL = 48
 _GUESSES = 600
 _STARTS = 3
+_MOST_SATURATED = 0.9
 _DOUBT = 0.4
 _ONLY = [np.zeros(1, np.intp)]
 _LUMA = np.array([0.299, 0.587, 0.114])
@@ -114,6 +115,8 @@ class Matching:
                 "the region holds detail that none of the pictures accounts for, so the region "
                 "or the set of pictures is wrong",
             )
+        if self.fitters[-1].discrepancy.bound.astype(bool).mean() > _MOST_SATURATED:
+            return Doubt("too little information", "nearly all of the region is saturated")
         if self.costs.max() <= self.threshold:
             return Doubt(
                 "too little information", "no picture can be told from nothing being there"

@@ -29,11 +29,14 @@ _OWN_FITS = 4
 _OWN_ROUNDS = ((2, 1, 1), 150.0), ((1, 1), 100.0), ((1, 1), 100.0)
 _USUAL_VALUES = 400
 """With more, an unfinished fit lags further behind, and is allowed to."""
-_SAME = 0.08
+_NEAR, _SAME = 0.15, 0.08
+"""Starts, and fits, count as one if no character moves by this much of its size."""
 _BETTER = 3.0
 
 
 class Search:
+    """Its ``fits`` are the poses that were found, best first."""
+
     def __init__(
         self,
         observed: Observed,
@@ -62,24 +65,8 @@ class Search:
         self._refine(fits, _ROUNDS)
 
         self._surveys = survey, survey.narrowed(self.fits[0].pose)
-        found = self._surveys[1].starts(self.forms, _RESPACINGS + 2, _STARTS_WITHIN)
-        # A wrong character often gets its fit from standing out of step, as J does for I.
-        poses = [
-            self._respaced(self.fits[0].pose, np.ones(len(pattern))),
-            *(start.pose for start in found),
-        ]
-        text = self.text_of(self.fits[0])
-        if not typeface.layout and set(text) & set("IJ1"):
-            widths = np.array([_WIDTHS["I"] if character in "IJ1" else 1 for character in text])
-            poses.insert(1, self._respaced(self.fits[0].pose, widths))
-        known = [fit.pose for fit in self.fits]
-        fresh = [
-            new for new in poses if not any(alike(self.prior, new, old, 0.15) for old in known)
-        ]
-        fits = [
-            self._begun(pose, self.forms) for pose in fresh[: _RESPACINGS + (not typeface.layout)]
-        ]
         (heats, within), last = _ROUNDS[1:]
+        fits = [self._begun(pose, self.forms) for pose in self._other_spacings()]
         self._refine(fits, [(heats, within * self._allowance), last])
 
     def text_of(self, fit: Fit) -> str:
@@ -94,8 +81,13 @@ class Search:
             wide, close = (survey.starts(forms, 1, 0)[0] for survey in self._surveys)
             found.append((close, forms))
             widths = np.array([_WIDTHS.get(character, 1) for character in text])
-            for other in (wide, replace(close, pose=self._respaced(close.pose, widths))):
-                found += [(other, forms)] * (not alike(self.prior, other.pose, close.pose, 0.3))
+            proportional = replace(close, pose=self._respaced(close.pose, widths))
+            for other, apart in (
+                (wide, 2 * _NEAR),
+                (proportional, _NEAR * (1 + (widths == 1).all())),
+            ):
+                if not alike(self.prior, other.pose, close.pose, apart):
+                    found.append((other, forms))
         for start, forms in sorted(found, key=lambda each: -each[0].score)[:_OWN_FITS]:
             fit = self._begun(start.pose, forms)
             for heats, within in _OWN_ROUNDS:
@@ -106,6 +98,22 @@ class Search:
             else:
                 fit = self.fitter.improve(fit, self.forms, (1,), refit=False)
                 self.fits = sorted([*self.fits, fit], key=lambda fit: fit.cost)
+
+    def _other_spacings(self) -> list[Array]:
+        """A wrong character often gets its fit from standing out of step, as J does for I."""
+        best, learned = self.fits[0], self.typeface.layout is not None
+        poses = [self._respaced(best.pose, np.ones(len(self.pattern)))]
+        narrow = np.isin(list(self.text_of(best)), list("IJ1"))
+        if narrow.any() and not learned:
+            poses.append(self._respaced(best.pose, np.where(narrow, _WIDTHS["I"], 1)))
+        found = self._surveys[1].starts(self.forms, _RESPACINGS + 2, _STARTS_WITHIN)
+        poses += [start.pose for start in found]
+        fresh = [
+            pose
+            for pose in poses
+            if not any(alike(self.prior, pose, f.pose, _NEAR) for f in self.fits)
+        ]
+        return fresh[: _RESPACINGS + (not learned)]
 
     def _by_layout(self, rough: Array) -> Fit:
         """A start from the plate's outline alone, for characters too small to show where they are."""

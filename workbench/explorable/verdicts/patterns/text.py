@@ -62,8 +62,11 @@ class Text(Placed):
         return tuple(dict.fromkeys(map(bare, texts)))
 
     @model_validator(mode="after")
-    def _can_be_drawn(self) -> Self:
-        if not set(Pattern.parse(self.pattern).alphabet) <= set(self.lettering.characters):
+    def _has_rivals_to_draw(self) -> Self:
+        pattern = Pattern.parse(self.pattern)
+        if pattern.size == 1:
+            raise ValueError("the pattern leaves no rival; name that text as a candidate instead")
+        if not set(pattern.alphabet) <= set(self.lettering.characters):
             raise ValueError("the typeface lacks a character of the pattern")
         return self
 

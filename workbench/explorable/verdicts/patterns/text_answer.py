@@ -17,6 +17,8 @@ from explorable.verdicts.patterns.views import observe, views_in
 from explorable_audit.findings import Candidate, Finding
 
 _RANKED = 20
+_SURVEYED = 24
+"""Of a longer list, only so many of the best are given starts of their own."""
 _SHOWN = 3
 """How many of the leading strings get pictures and a variant, and how many of the named ones."""
 
@@ -29,7 +31,9 @@ def answer(question: Text, inquiry: Inquiry) -> Steps[Progress, None, Answer]:
     yield Progress(0.1)
     search = Search(observed, pattern, question.lettering, inquiry.seed)
     yield Progress(0.5)
-    search.include(named)
+    if len(named) > _SURVEYED:
+        named.sort(key=Reading(search, question.level, inquiry.seed).rivals.cost)
+    search.include(named[:_SURVEYED])
     reading = Reading(search, question.level, inquiry.seed)
     yield Progress(0.7)
     rivals, fitter = reading.rivals, search.fitter
