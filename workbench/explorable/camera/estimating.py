@@ -63,7 +63,10 @@ def blind(colour: Pixels, scale: int) -> tuple[Camera, str]:
             return Camera.defocus(scale, round(zeros.extent, 1)), grounds
         return Camera.motion(scale, round(zeros.extent, 1), round(zeros.angle, 1)), grounds
     mean, cos, sin, odds = _root(colour, scale)
-    grounds = "by a small network that learned the sharpness of edges from photographs"
+    grounds = (
+        "by a small network that learned the sharpness of edges from photographs; "
+        "it misjudges the blur of a shaken camera"
+    )
     if odds > 0:
         return Camera.bicubic(scale), grounds
     half, widest = math.hypot(cos, sin), min(MAX_SIGMA, (MAX_TAPS - 2) / 8 / scale - 0.01)
