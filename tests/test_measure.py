@@ -104,3 +104,12 @@ def test_it_is_about_one_finding_or_one_region(wrong):
 def test_the_benchmark_runs_on_real_slices(data):
     rows = lesion_ranges.ranges(Bench(data, 1), {"ct_phantom": lesion_trials.SCORED["ct_phantom"]})
     assert {row["quantity"] for row in rows} == {"diameter", "area", "mean", "region's mean"}
+
+
+def test_a_lesion_in_a_round_organ_is_not_passed_over_for_the_organ():
+    with open_on(CLEAN + 900 * disc(CLEAN, AT, 30) + 85 * disc(CLEAN, AT, 7)) as case:
+        unsure = case.test(Measure(at=AT)).finding
+        told = case.test(Measure(at=AT, diameter_mm=6)).finding
+    assert unsure.inconclusive
+    assert unsure.figures["low"] < 7.5 < 29 < unsure.figures["high"]
+    assert told.figures["value"] == pytest.approx(7, abs=1)

@@ -53,8 +53,10 @@ def trials(
     contrast = typical_contrast(tissue, random)
     lesion = source.lesion(centre, diameter, random if random.random() < 0.5 else None)
     slice, at = source.reduced(contrast * lesion), source.click(centre, diameter, random)
-    found, inside = finish(outline(slice, at, None, random)), lesion >= 0.5
-    width, mean = _half_height(slice, at, diameter * 1.25 ** random.uniform(-1, 1), contrast)
+    rough, inside = diameter * 1.25 ** random.uniform(-1, 1), lesion >= 0.5
+    # The phantom's inserts are round findings themselves, so a click alone does not say which.
+    found = finish(outline(slice, at, rough if tissue == "phantom" else None, random))
+    width, mean = _half_height(slice, at, rough, contrast)
     figures: dict[Quantity, tuple[float, float]] = {
         "diameter": (diameter, width),
         "area": (math.pi / 4 * diameter**2, math.pi / 4 * width**2),

@@ -30,6 +30,8 @@ _CHANCE = 2.5
 """The ratio that a finding too faint to stand out is credited with."""
 _NEGLIGIBLE = 0.02
 _STANDS_OUT = 7.0
+_NESTED = 0.5
+"""A disc under this share of another's diameter is a finding of its own."""
 _UNRIVALLED = 0.9
 _COUNT = 768
 
@@ -58,16 +60,22 @@ def outline(
 ) -> Steps[Progress, None, Outlines]:
     """Sample the outlines of the finding at ``at``, whose diameter may be known to be ``about``."""
     sizes = _sizes(slice, about)
-    first = _scan(slice, at, sizes)
+    first = _scan(slice, at, sizes)[0]
     yield Progress(0.2)
     ovals = Ovals(first, at)
     readings, box = [ovals.sample(random)], ovals.box
     yield Progress(0.6)
     typical = readings[0][np.argsort(readings[0][:, 2])[len(readings[0]) // 2]]
-    second = _scan(
-        slice.minus(typical[-1] * slice.seen(typical[None, :-1], box)[0], box), at, sizes
-    )
-    merits = np.array([_merit(first, at), min(_merit(second, at), _merit(first, at)), _CHANCE])
+    rest = slice.minus(typical[-1] * slice.seen(typical[None, :-1], box)[0], box)
+    rivals, lead = _scan(rest, at, sizes), _merit(first, at)
+    # A lesion inside a round organ stands out less than the organ, and may still be what is meant.
+    inner = [
+        site
+        for site in rivals
+        if site.best[0][2] < _NESTED * typical[2] and _merit(site, at) > _STANDS_OUT
+    ]
+    second = (inner or rivals)[0]
+    merits = np.array([lead, lead if inner else min(_merit(second, at), lead), _CHANCE])
     shares = np.exp(_TRUST * (merits - merits.max()))
     shares[shares < _NEGLIGIBLE] = 0
     counts = np.round(_COUNT * shares / shares.sum()).astype(int)
@@ -97,7 +105,8 @@ def _sizes(slice: Slice, about: float | None) -> tuple[float, float]:
     return about / _LEEWAY, about * _LEEWAY
 
 
-def _scan(slice: Slice, at: Point, sizes: tuple[float, float]) -> Site:
+def _scan(slice: Slice, at: Point, sizes: tuple[float, float]) -> list[Site]:
+    """A disc of each size, the one that stands out most first."""
     count = max(round(math.log(sizes[1] / sizes[0], _SCAN_STEP)), 1)
     diameters = np.geomspace(*sizes, 2 * count + 1)[1::2]
     sites = [site for d in diameters if (site := Site(slice, at, float(d), 1)).clutter.usable]
@@ -106,7 +115,7 @@ def _scan(slice: Slice, at: Point, sizes: tuple[float, float]) -> Site:
             "the image leaves too little around the finding to measure it by; open a larger part "
             "of the slice, or check the pixel size"
         )
-    return max(sites, key=lambda site: _merit(site, at))
+    return sorted(sites, key=lambda site: -_merit(site, at))
 
 
 def _merit(site: Site, at: Point) -> float:
