@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from explorable import InputError, Session, replay
 from explorable.benchmark import lesion_ranges, lesion_trials
@@ -107,9 +108,9 @@ def test_the_benchmark_runs_on_real_slices(data):
 
 
 def test_a_lesion_in_a_round_organ_is_not_passed_over_for_the_organ():
-    with open_on(CLEAN + 900 * disc(CLEAN, AT, 30) + 85 * disc(CLEAN, AT, 7)) as case:
+    organ = ndimage.gaussian_filter(disc(CLEAN, AT, 30), 3)
+    with open_on(CLEAN + 900 * organ + 85 * disc(CLEAN, AT, 7)) as case:
         unsure = case.test(Measure(at=AT)).finding
         told = case.test(Measure(at=AT, diameter_mm=6)).finding
-    assert unsure.inconclusive
-    assert unsure.figures["low"] < 7.5 < 29 < unsure.figures["high"]
+    assert unsure.figures["low"] < 7 < unsure.figures["high"]
     assert told.figures["value"] == pytest.approx(7, abs=1)

@@ -28,9 +28,10 @@ _CONTRASTS = np.sinh(np.r_[0:8:49j, 8.5:13:10j]).astype(np.float32)
 """In units of the standard error that Gaussian noise would leave."""
 _AGAINST_ABSENT, _AGAINST_PRESENT = (6.5, 4.0), (3.0, 1.5)
 """A bar is the first number, plus the second times the ratio that is usual in similar places."""
-_RARE = 6.5
+_RARE, _RARE_AT_MOST = 6.5, 14.0
 """Absent's bar is also at least this many times the ratio that is rare there. Vessels in a clear
-lung are few and strong, so the usual ratio does not show them."""
+lung are few and strong, so the usual ratio does not show them. A higher bar would
+be out of reach of a small lesion of any contrast."""
 _ALONE = (2.0, 2.0, 3.0)
 """Those ratios where the image has no similar places."""
 _TYPICAL = (0.25, 0, -0.02, 0.2, 0, 0.5)
@@ -152,7 +153,8 @@ class Site:
         """The ratios that exclude absent, and present."""
         (least, rise), (least_present, rise_present) = _AGAINST_ABSENT, _AGAINST_PRESENT
         lesion, opposite, rare = self._elsewhere
-        return max(least + rise * lesion, _RARE * rare), least_present + rise_present * opposite
+        absent = max(least + rise * lesion, min(_RARE * rare, _RARE_AT_MOST))
+        return absent, least_present + rise_present * opposite
 
     def weigh(self, contrast: float) -> Weighing:
         """Weigh a lesion of at least about ``contrast`` against none."""
