@@ -123,7 +123,7 @@ def degraded(
     for frame in range(condition.frames):
         corner = margin + frame * drift
         small = page.resize(tuple(size), how, (*corner, *(corner + size / zoom)))
-        noisy = small + random.normal(0, condition.noise, (*size[::-1], 3))
+        noisy = np.asarray(small) + random.normal(0, condition.noise, (*size[::-1], 3))
         frames.append(noisy.round().clip(*_LIMITS).astype(np.uint8))
     x, y, w, h = np.multiply(label.box, zoom) + random.uniform(-1, 1, 4)
     return frames if clip else [as_jpeg(frames[0], condition.quality)], (x, y, w, h)

@@ -52,7 +52,9 @@ def answer(question: Image, inquiry: Inquiry) -> Steps[Progress, None, Answer]:
         if doubt
         else f'"{names[best]}" fits best. {verdicts} A picture that is not excluded has not been '
         "identified: only these rivals were compared.",
-        error_rate=words.error_rate(question.level, "picture", "is among the rivals"),
+        error_rate=words.error_rate(
+            question.level, "picture", "is among the rivals", "drawn symbols only"
+        ),
         level=question.level,
         inconclusive=doubt and doubt.kind,
         ranking=tuple(candidates[place] for place in order),

@@ -72,7 +72,9 @@ def answer(question: Text, inquiry: Inquiry) -> Steps[Progress, None, Answer]:
     candidates = tuple(map(judged, question.candidates))
     finding = Finding(
         answer=_in_words(reading, ranking[0], candidates),
-        error_rate=words.error_rate(question.level, "text", "fits the pattern"),
+        error_rate=words.error_rate(
+            question.level, "text", "fits the pattern and is named", "photographs of plates"
+        ),
         level=question.level,
         inconclusive=reading.doubt and reading.doubt.kind,
         ranking=tuple(map(judged, ranking)),

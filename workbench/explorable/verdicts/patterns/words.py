@@ -29,11 +29,11 @@ def verdicts(candidates: Sequence[Candidate], noun: str) -> str:
     return " ".join(sentences)
 
 
-def error_rate(level: float, noun: str, condition: str) -> str:
+def error_rate(level: float, noun: str, condition: str, checked: str) -> str:
     return (
         f"The test is set to exclude the true {noun} in at most {level * 100:g}% of cases, provided "
         f"that it {condition}. The threshold comes from simulations of this case, with an "
-        "allowance for real surfaces that was checked on photographs at the 1% level."
+        f"allowance for real surfaces. It was checked at the 1% level on {checked}."
     )
 
 
