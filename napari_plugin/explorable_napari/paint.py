@@ -12,7 +12,7 @@ from explorable_napari.marks import SHADES
 from explorable_napari.sheets import Sheet
 from explorable_napari.slots import OURS, placing
 
-_FINE_PIXELS = 4096**2
+_FINE_PIXELS = 2048**2
 _BRUSH = 16
 _FAINTEST, _FULL = (0.1, 0.4, 1, 1), (1, 0.69, 0, 1)
 
