@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from distributed import Client, LocalCluster
 from pydicom.data import get_testdata_file
 
 from explorable import InputError, Recipe, Session, batch, tools, verify
+from explorable.samples import write_ct_series
 from support import load, photograph, reduced, save
 
 RECIPE = """\
@@ -108,10 +110,26 @@ def test_a_series_leaves_no_file_name_behind(scheduler):
     dataset.save_as("in/Jane Roe/Jane Roe 1")
     Path("in/Jane Roe/Jane Roe 2").write_bytes(Path("in/Jane Roe/Jane Roe 1").read_bytes()[:9000])
     Path("in/Jane Roe/Jane Roe.txt").write_text("A letter")
+    save("in/Jane Roe.png", photograph("camera")[:24, :24])
     rows = batch(Recipe(scale=2, model="none", report="json"), "in", "out", scheduler=scheduler)
-    assert sorted(row.status for row in rows) == ["done", "failed", "failed"]
+    assert sorted(row.status for row in rows) == ["done", "done", "failed", "failed"]
     for file in Path("out").iterdir():
         assert b"Jane Roe" not in file.name.encode() + file.read_bytes()
+
+
+def test_a_series_resumes_after_a_slice_is_added_and_overwrites_nothing(scheduler):
+    write_ct_series(Path("in"))
+    Path("in/0.dcm").rename("later.dcm")
+    run = partial(
+        batch, Recipe(scale=2, model="none", export="tif"), "in", "out", scheduler=scheduler
+    )
+    before = run()
+    Path("later.dcm").rename("in/0.dcm")
+    added, *others = run()
+    assert (added.status, others) == ("done", before)
+    Path("out", before[1].session).unlink()
+    Path("in/0.dcm").unlink()
+    assert "without its session" in run()[1].error
 
 
 def test_a_cluster_finishes_when_a_worker_is_killed():

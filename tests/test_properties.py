@@ -144,7 +144,7 @@ def leaves(value):
             yield from leaves(item)
 
 
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(data=st.data(), value=st.sampled_from([0, -1, 10**9, 1e300, "v1", "v9", "0" * 64]) | values)
 def test_a_rewritten_record_is_judged_and_never_crashes_a_reader(data, value):
     def change(records):

@@ -12,8 +12,15 @@ import numpy as np
 import pytest
 
 from explorable import InputError, Session, committing, replay, tools, verify, write_report
-from explorable.samples import PLATE_BOX, SCALE, TEXT_REGION, plate_evidence, write_ct_series
-from explorable.verdicts import Lesion, Text
+from explorable.samples import (
+    PLATE_BOX,
+    SCALE,
+    TEXT_REGION,
+    ct_slice,
+    plate_evidence,
+    write_ct_series,
+)
+from explorable.verdicts import Lesion, Measure, Text
 from support import photograph, rewrite, save
 
 
@@ -90,7 +97,12 @@ def test_a_blind_reading_then_a_named_one_in_replay_and_report(plate):
 def test_a_rewritten_test_is_found_out(plate, cli, change, cause):
     number = plate.test(reading(candidates=["BDM 8053"])).record
     plate.close()
-    rewrite("c.xsr", lambda records: change(records[number - 1]["event"]), rehash=True)
+
+    def elsewhere(records):
+        change(records[number - 1]["event"])
+        records[number - 1]["software"]["device"] = "another processor"
+
+    rewrite("c.xsr", elsewhere, rehash=True)
     assert cause in cli("replay" if verify("c.xsr").ok else "verify", "c.xsr", status=1)
 
 
@@ -107,7 +119,29 @@ def test_each_slice_keeps_its_own_variants(cli):
     made = cli("apply", "c.xsr", "smooth", "--slice", 1, "--region", "9,80,9,9", "--json")
     assert made["parent"] == "v2"
     assert "0 to 2" in cli("export", "c.xsr", "x.tif", "--slice", 7, status=2)
+    assert "another slice" in cli("apply", "c.xsr", "adopt", "--variant", "v3", status=2)
     assert replay("c.xsr").ok
+    assert verify("c.xsr", files=["ct"]).ok
+    Path("ct/1.dcm").unlink()
+    assert "1 of the 3 original files" in verify("c.xsr", files=["ct"]).problems[0]
+
+
+def test_a_default_camera_alone_excludes_no_small_lesion():
+    verdicts = {}
+    for kernel in ("bicubic", None):
+        with Session.create(ct_slice(), f"{kernel}.xsr", kernel=kernel, model="none") as case:
+            lesion = Lesion(at=(30, 100), diameter_mm=0.8, contrast=500)
+            verdicts[kernel] = case.test(lesion).finding.candidates[0].verdict
+    assert verdicts == {"bicubic": "excluded", None: "inconclusive"}
+
+
+def test_clipped_pixels_give_no_range():
+    pixels = photograph("camera")[200:260, 200:260].copy()
+    pixels[20:40, 20:40] = 255
+    with Session.create(save("in.png", pixels), "c.xsr", kernel="box", model="none") as case:
+        finding = case.test(Measure(region=(24, 24, 10, 10), pixel_mm=1)).finding
+    assert finding.inconclusive
+    assert "low" not in finding.figures
 
 
 def test_a_full_session_refuses_edits_and_still_exports(case, monkeypatch):

@@ -263,7 +263,17 @@ def test_sessions_of_every_format_version_open_whole(file):
     assert result.ok
     with Store(file) as store:
         kinds = {record.event.kind for record in store.history.records}
-    assert kinds >= {"opened", "made", "tried", "moved", "named", "noted", "exported", "signed"}
+    assert kinds >= {
+        "opened",
+        "made",
+        "tested",
+        "tried",
+        "moved",
+        "named",
+        "noted",
+        "exported",
+        "signed",
+    }
     with Session.open(shutil.copy(file, "copy.xsr")) as case:
         assert np.array_equal(reduced(case.pixels(), case.history.opened.camera), case.evidence())
         assert case.apply(tools.Magnitude()).consistency.holds

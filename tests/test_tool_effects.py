@@ -8,8 +8,8 @@ import torch
 from scipy import ndimage, stats
 
 from explorable import Camera, InputError, Session, tools
-from explorable.demo import RIVALS, SCALE, TEXT_REGION, TRUE_TEXT, plate_evidence
 from explorable.engine import edit
+from explorable.samples import RIVALS, SCALE, TEXT_REGION, TRUE_TEXT, plate_evidence
 from explorable_models.structure import orientation
 from support import downsample, photograph, reduced, save
 

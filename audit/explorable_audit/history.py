@@ -172,6 +172,8 @@ class History:
         parent = self.variants[step.parent] if step.parent else None
         if step.before != (parent and parent.state) or (parent and parent.step.frame != step.frame):
             raise InputError("its starting point is not its parent")
+        if any(self.variants[source].step.frame != step.frame for source in step.borrowed):
+            raise InputError("it borrows from another slice")
         if step.frame not in self.opened.evidence.grounds:
             raise InputError("it names a frame that variants cannot stand on")
         if step.showing and step.showing.test not in self.results:

@@ -179,7 +179,23 @@ class _Findings:
             for record in records[last:]
         ]
 
+    def folder(self, path: Path) -> None:
+        evidence = self.history.opened.evidence
+        wanted = {frame.file_sha256 or evidence.sha256 for frame in evidence.frames}
+        if lacking := wanted - {sha256_of(file) for file in path.rglob("*") if file.is_file()}:
+            self.problems.append(
+                f"{len(lacking)} of the {len(wanted)} original files are not in the folder given, "
+                "or have been changed since"
+            )
+        else:
+            self.confirmed.append(
+                f"The folder holds all {len(wanted)} original files, byte for byte."
+            )
+
     def file(self, path: Path) -> None:
+        if path.is_dir():
+            self.folder(path)
+            return
         digest = sha256_of(path)
         if digest == self.history.opened.evidence.sha256:
             self.confirmed.append(f"{path.name} is the original evidence, byte for byte.")

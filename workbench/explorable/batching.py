@@ -5,10 +5,10 @@ import os
 import re
 import shutil
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
-from dataclasses import asdict, dataclass, fields
+from contextlib import ExitStack, suppress
+from dataclasses import asdict, dataclass, fields, replace
 from functools import partial
 from pathlib import Path
 
@@ -52,6 +52,7 @@ class _Job:
     label: str
     """What the summary calls it. Among DICOM files, a name often names the patient."""
     stem: str
+    withheld: bool
 
 
 def batch(
@@ -77,13 +78,15 @@ def batch(
     """
     recipe = recipe if isinstance(recipe, Recipe) else Recipe.read(recipe)
     output = Path(output).resolve()
-    jobs = list(_jobs(Path(source).resolve(), output))
+    jobs = _as_before(list(_jobs(Path(source).resolve(), output)), output)
     with _claimed(output, recipe) as stack:
         scratch = Path(stack.enter_context(_scratch(output)))
         rows = {job: _row(job, output) for job in jobs if (output / f"{job.stem}.xsr").exists()}
         work = partial(_work, recipe=recipe, scratch=scratch, examiner=examiner, device=device)
         try:
             for job, made in run_all(work, [j for j in jobs if j not in rows], scheduler, workers):
+                if isinstance(made, Path) and (clash := _clash(made, output)):
+                    made = InputError(f"{clash} is there without its session; move it away")
                 if isinstance(made, Path):
                     # The session comes last: where it stands, the file is finished.
                     for file in sorted(made.iterdir(), key=lambda f: f.suffix == ".xsr"):
@@ -134,7 +137,24 @@ def _jobs(source: Path, output: Path) -> Iterator[_Job]:
         # Some file systems ignore case.
         taken[stem.casefold()] += 1
         count = taken[stem.casefold()]
-        yield _Job(path, label, stem if count == 1 else f"{stem}~{count}")
+        yield _Job(path, label, stem if count == 1 else f"{stem}~{count}", medical)
+
+
+def _as_before(jobs: list[_Job], output: Path) -> list[_Job]:
+    """A slice that is added shifts the others' numbers, and those that are done keep their names."""
+    if not jobs[0].withheld or not (sessions := list(output.glob("*.xsr"))):
+        return jobs
+    done = defaultdict(list)
+    for session in sorted(sessions, reverse=True):
+        with suppress(InputError), Store(session) as store:
+            done[store.history.opened.evidence.sha256].append(session.stem)
+    taken, renamed = {stem for stems in done.values() for stem in stems}, []
+    for job in jobs:
+        digest = sha256_of(job.path) if os.access(job.path, os.R_OK) else ""
+        fresh = f"{job.stem}-{digest[:8]}" if job.stem in taken else job.stem
+        stem = done[digest].pop() if done[digest] else fresh
+        renamed.append(replace(job, label=stem, stem=stem))
+    return renamed
 
 
 def _is_dicom(path: Path) -> bool:
@@ -158,6 +178,10 @@ def _claimed(output: Path, recipe: Recipe) -> ExitStack:
         return stack.pop_all()
 
 
+def _clash(made: Path, output: Path) -> str | None:
+    return next((file.name for file in made.iterdir() if (output / file.name).exists()), None)
+
+
 def _scratch(output: Path) -> tempfile.TemporaryDirectory[str]:
     for stale in output.glob(".work-*"):
         shutil.rmtree(stale, ignore_errors=True)
@@ -171,6 +195,7 @@ def _work(job: _Job, recipe: Recipe, scratch: Path, examiner: str | None, device
     folder = Path(tempfile.mkdtemp(dir=scratch))
     session = folder / f"{job.stem}.xsr"
     options = {k: v for k, v in recipe if k not in ("steps", "select", "export", "report")}
+    options["alias"] = job.label if job.withheld else None
     with Session.create(job.path, session, examiner=examiner, device=device, **options) as case:
         firsts = case.variants
         for first in firsts:
@@ -212,7 +237,9 @@ def _row(job: _Job, output: Path) -> Row:
         with Store(session) as store:
             history = store.history
         if history.opened.evidence.sha256 != sha256_of(job.path):
-            raise InputError(f"{session.name} was made from other bytes; move it away to redo it")
+            raise InputError(
+                f"{session.name} was made from other bytes; move its files away to redo it"
+            )
     except InputError as error:
         return Row(job.label, "failed", error=str(error).replace(str(job.path), job.label))
     evidence = history.opened.evidence

@@ -21,6 +21,8 @@ class Declaration(Frozen):
             super().__init__(**parameters)
         except ValidationError as error:
             raise InputError(f"{self.name()}: {first_fault(error)}") from None
+        except TypeError as error:
+            raise InputError(f"{self.name()}: a parameter has the wrong type: {error}") from None
 
     # pydantic would otherwise call __init__ when it reads a record, and drop the context.
     __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]

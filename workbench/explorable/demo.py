@@ -5,13 +5,12 @@ from pathlib import Path
 
 from explorable import tools
 from explorable.report import write_report
-from explorable.samples import (  # noqa: F401
+from explorable.samples import (
     PLATE_BOX,
     RIVALS,
     SCALE,
     TEXT_REGION,
     TRUE_TEXT,
-    plate_evidence,
     write_samples,
 )
 from explorable.session import Session

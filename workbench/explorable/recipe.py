@@ -143,10 +143,12 @@ def _from_session(store: Store) -> dict[str, Any]:
     if model.weights and model.name not in shipped():
         raise InputError(f"its model {model.name} is not a shipped one; name it in a TOML recipe")
     borrowed = {"basis": "Taken over from another session, as part of a recipe.", "remarks": ()}
+    camera = Camera.model_validate(opened.camera.model_dump() | borrowed)
     whole = (height, width) == opened.evidence.full_shape
     return {
         "scale": opened.camera.scale,
-        "kernel": Camera.model_validate(opened.camera.model_dump() | borrowed),
+        # Millimetres make other taps in other pixels.
+        "kernel": opened.camera.name if opened.camera.name.endswith("mm") else camera,
         "model": model.name,
         "crop": None if whole else (*opened.evidence.origin, width, height),
         "tolerance": opened.tolerance,

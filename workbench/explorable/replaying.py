@@ -1,5 +1,6 @@
 """Doing a session's steps again, and comparing the results with what it stores."""
 
+import re
 from collections.abc import Callable, Mapping
 
 import numpy as np
@@ -24,6 +25,8 @@ from explorable_audit.wording import made_by, title_of
 TOLERANCE = 0.004
 """The RMS difference allowed over a step's window, as a share of the working range: one level in
 an 8-bit photograph. It applies only where the processor, threads or versions differ."""
+_DRIFT = 0.2
+"""The share by which a test's numbers may differ there, and the amount by which small ones may."""
 
 
 class Repeated(Frozen):
@@ -47,7 +50,7 @@ class Repeated(Frozen):
             f"{self.differing:,} samples differ, by up to {self.largest:.3g}, RMS {self.rms:.2g}"
         )
         outcome = "identical" if self.identical else f"{figures}; within the tolerance"
-        if not self.identical and not self.differing:
+        if not self.identical and self.variant.startswith("record"):
             outcome = "the same verdicts, with figures that differ slightly"
         if self.problem:
             outcome = f"FAILED: {self.problem}" + (f" ({figures})" if self.differing else "")
@@ -113,23 +116,28 @@ def _retest(store: Store, engine: Engine, record: Record, step: Tested) -> Repea
 
 
 def _disagreement(found: Finding, claimed: Finding, same: bool) -> str | None:
-    def verdicts(finding: Finding) -> list[object]:
-        rivals = (*finding.candidates, *finding.ranking[:1])
-        return [finding.inconclusive, *((rival.text, rival.verdict) for rival in rivals)]
+    (words, numbers), (claimed_words, claimed_numbers) = _gist(found), _gist(claimed)
+    if words != claimed_words or not np.allclose(numbers, claimed_numbers, _DRIFT, _DRIFT):
+        return f"its finding differs; it now answers: {found.answer}"
+    if same:
+        return "its finding differs although the software and processor settings are the same"
+    return None
 
-    def measured(finding: Finding) -> list[float]:
-        return [finding.figures.get(name, 0) for name in ("value", "low", "high")]
 
-    close = np.allclose(
-        measured(found), measured(claimed), atol=0.1 * np.ptp(measured(claimed)[1:])
-    )
-    if verdicts(found) != verdicts(claimed) or not close:
-        return f"it now answers: {found.answer}"
-    return (
-        "its finding differs although the software and processor settings are the same"
-        if same
-        else None
-    )
+def _gist(finding: Finding) -> tuple[list[object], list[float]]:
+    """What must be equal on any machine, and the numbers that may drift."""
+    rivals = (*finding.candidates, *finding.ranking[:1])
+    pieces = re.split(r"(?<!\w)([-+]?\d+(?:,\d{3})*(?:\.\d+)?)(?!\w)", finding.answer)
+    words = [
+        pieces[::2],
+        finding.error_rate,
+        finding.level,
+        finding.inconclusive,
+        [*finding.figures],
+    ]
+    numbers = [float(piece.replace(",", "")) for piece in pieces[1::2]]
+    numbers += [*finding.figures.values(), *(rival.log10_ratio or 0 for rival in rivals)]
+    return [*words, *((rival.text, rival.verdict) for rival in rivals)], numbers
 
 
 def _repeat(store: Store, engine: Engine, record: Record, step: Made) -> list[Repeated]:

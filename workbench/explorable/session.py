@@ -71,6 +71,7 @@ class Session:
         fields: bool | None = None,
         crop: str | Sequence[float] | None = None,
         tolerance: int = 0,
+        alias: str | None = None,
         case_id: str = "",
         examiner: str | None = None,
         question: str = "",
@@ -97,6 +98,8 @@ class Session:
             X, Y, W, H. Coordinates given later still count from the corner of the whole frame.
         tolerance
             Grey levels by which a variant may miss noisy evidence. Every output then says so.
+        alias
+            What the record calls the evidence, in place of its file's name.
         """
         require_new(Path(path))
         if tolerance not in range(65536):
@@ -110,6 +113,7 @@ class Session:
             progress=lambda fraction: progress and progress(Progress(fraction)),
         )
         _require_room(source, kernel.scale if isinstance(kernel, Camera) else scale)
+        source.frames[0].name = alias or source.frames[0].name
         others = source.frames[1:] if source.axis == "slices" else ()
         blobs, failed = Blobs(), list[str]()
         described, who = source.record(blobs), examiner or getpass.getuser()
@@ -126,7 +130,8 @@ class Session:
                 tolerance=tolerance,
             )
             with ExitStack() as unless_kept:
-                session = unless_kept.enter_context(cls(Writer(path, who, new=True), device))
+                session = cls(Writer(path, who, new=True), device)
+                unless_kept.callback(session.close)
                 session._append(opened, blobs)
                 session.restart(model, progress=progress)
                 if all(v.consistency.holds for v in session.variants) or not is_free(
@@ -240,7 +245,7 @@ class Session:
         from explorable.verdicts.base import Inquiry
 
         base, request = self.variant(parent), question.request()
-        # A fixed seed, so that asking again cannot give a more welcome answer.
+        # Asking again must not give a more welcome answer; reports show a seed that was changed.
         inquiry = Inquiry(self.store, self._engine, base, self._seed(seed or 0), question.blobs)
         with attempt(self._writer, request, base, question.blobs):
             answer = yield from question.answer(inquiry)

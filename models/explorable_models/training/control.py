@@ -14,6 +14,7 @@ from explorable_models.networks import GRAIN_CHANNELS, Light, Network
 from explorable_models.structure import gradient_products
 from explorable_models.training.critic import Critic, gradient_penalty, relativistic
 from explorable_models.training.degrade import Degrader
+from explorable_models.training.naturalness import unnaturalness
 from explorable_models.training.objectives import asked_tensor, style_weights
 from explorable_models.training.optimiser import Optimiser
 from explorable_models.training.patches import Patches
@@ -30,16 +31,17 @@ class Weights:
     """The balance of the losses."""
 
     pixels: float = 20.0
-    relativistic: float = 0.02
-    wasserstein: float = 3.0
+    relativistic: float = 0.025
+    wasserstein: float = 4.0
     range: float = 20.0
     structure: float = 0.3
     map: float = 2.0
     diversity: float = 0.5
+    naturalness: float = 36.0
     grid: float = 6.0
-    spread: float = 0.9
+    spread: float = 0.8
     """How far two renderings should differ at T = 1, relative to the faithful image's error."""
-    features: float = 1.7
+    features: float = 1.2
     """The VGG loss at random z. The diversity term keeps it from teaching the head to ignore z."""
 
 
@@ -116,6 +118,7 @@ class Control(Stage):
             "wasserstein": -w.wasserstein
             * (scores[n:].view(2, n) * (0.25 + 0.75 * texture)).mean(),
             "features": w.features * (z_levels * distances[1:]).sum(2).mean(),
+            "naturalness": w.naturalness * (realism**2 * unnaturalness(images, truth)).mean(),
             "range": w.range * (images - images.clamp(0, 1)).abs().mean(),
             "structure": w.structure * self._structure(images[1:], fixed, truth, z, texture),
             "diversity": w.diversity * self._sameness(images[1:], fixed, truth, texture),

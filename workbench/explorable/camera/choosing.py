@@ -16,6 +16,9 @@ from explorable_audit.files import StrPath
 if TYPE_CHECKING:
     from explorable.camera.diagnosis import Diagnosis
 
+UNDECLARED = "No camera was declared."
+"""Starts the basis of a default camera."""
+
 
 @dataclass(frozen=True)
 class Assessment:
@@ -146,11 +149,9 @@ def _default(frames: list[Evidence], scale: int, tolerance: int, failed: Sequenc
     else:
         camera = Camera.box(scale)
     if not refused:
-        return camera.on_basis(
-            f"No camera was declared. This is {why}; it was not measured from the device."
-        )
+        return camera.on_basis(f"{UNDECLARED} This is {why}; it was not measured from the device.")
     words = (
-        f"No camera was declared. The evidence is too sharp for {' or '.join(refused)} (no image "
+        f"{UNDECLARED} The evidence is too sharp for {' or '.join(refused)} (no image "
         f"within the range of values was found), so {camera.name} is assumed"
     )
     basis = f"{words}; it was not measured from the device."

@@ -96,15 +96,16 @@ def variant_lines(history: History, variant: Variant, *, listed: bool = False) -
 def emit_variants(
     as_json: bool, history: History, variants: list[Variant], *, opening: bool = False
 ) -> int:
-    """Report the variants that a command made or went to. The last is the current one."""
+    """Report the variants that a command made or went to. One of them is the current one."""
     ok = all(variant.consistency.holds for variant in variants)
-    data = variant_data(variants[-1]) | {
-        "brought_in": {source.id: source.misfit for source in history.brought_in(variants[-1])},
+    current = history.variant() if history.variant() in variants else variants[-1]
+    data = variant_data(current) | {
+        "brought_in": {source.id: source.misfit for source in history.brought_in(current)},
         "made": [v.id for v in variants],
         "head": history.head,
     }
     lines = [line for variant in variants for line in variant_lines(history, variant)]
-    if figures := variants[-1].step.figures:
+    if figures := current.step.figures:
         lines.append("  " + "; ".join(f"{name} {value:g}" for name, value in figures.items()))
     if opening:
         data["cautions"] = cautions(history.opened)

@@ -20,6 +20,7 @@ from explorable_audit.history import Variant
 from explorable_audit.records import ModelRecord
 from explorable_audit.store import Store
 from explorable_models import weightfile
+from explorable_models.networks import Network
 
 
 class Engine:
@@ -29,7 +30,8 @@ class Engine:
         self._store, self._device = store, find_device(device)
         # Freeing one large block makes glibc keep smaller ones, not fault them in at every step.
         torch.empty(30 << 20, dtype=torch.uint8)
-        self._generators: dict[tuple[int, str | None], Generator] = {}
+        self._networks: dict[str, Network] = {}
+        self._on_frame = lru_cache(maxsize=8)(self._new_generator)
         self.ground = lru_cache(maxsize=8)(lambda frame: Ground(store, frame, self._device))
 
     @property
@@ -67,6 +69,8 @@ class Engine:
 
         def other(reference: str) -> Draft:
             variant = store.history.variant(reference)
+            if variant.step.frame != frame:
+                raise InputError(f"{variant.id} is of another slice; take a variant of this one")
             borrowed.append(variant.id)
             return Draft.of(store, variant.state)
 
@@ -76,24 +80,24 @@ class Engine:
         )
 
     def _generator(self, frame: int, model: ModelRecord, blobs: Blobs) -> Generator:
-        key, ground = (frame, model.weights), self.ground(frame)
-        if key not in self._generators:
-            if model.weights is None:
-                self._generators[key] = Classical(ground, ground.tolerance)
-            else:
-                digest = bytes.fromhex(model.weights)
-                data = blobs.get(digest) or self._store.blob(digest)
-                try:
-                    network = weightfile.load(data)
-                except Exception as error:
-                    raise InputError(
-                        f"the model {model.name} is not a weight file made by explorable train"
-                    ) from error
-                coarse = has_bfloat16() and ground.evidence.dtype.itemsize == 1
-                self._generators[key] = Learned(
-                    ground, network.to(self._device), ground.tolerance, bfloat16=coarse
-                )
-        return self._generators[key]
+        if model.weights and model.weights not in self._networks:
+            digest = bytes.fromhex(model.weights)
+            data = blobs.get(digest) or self._store.blob(digest)
+            try:
+                network = weightfile.load(data)
+            except Exception as error:
+                raise InputError(
+                    f"the model {model.name} is not a weight file made by explorable train"
+                ) from error
+            self._networks[model.weights] = network.to(self._device)
+        return self._on_frame(frame, model.weights)
+
+    def _new_generator(self, frame: int, weights: str | None) -> Generator:
+        ground = self.ground(frame)
+        if weights is None:
+            return Classical(ground, ground.tolerance)
+        coarse = has_bfloat16() and ground.evidence.dtype.itemsize == 1
+        return Learned(ground, self._networks[weights], ground.tolerance, bfloat16=coarse)
 
 
 def _full_precision() -> AbstractContextManager[None]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from explorable.evidence.decoded import Crop, Evidence, checked, choose_frame, crop_box, cut
 from explorable.evidence.sniffing import clip_kind, head_of, is_dicom
 from explorable.evidence.source import Footage, decoding
-from explorable.evidence.stack import Frames, Stack, frame_numbers
+from explorable.evidence.stack import Frames, Stack, frame_numbers, require_room
 from explorable.evidence.stills import Folder, Pages
 from explorable_audit.errors import InputError
 from explorable_audit.files import StrPath
@@ -42,8 +42,16 @@ def read_stack(
         if is_dicom(path):
             from explorable.evidence.dicom import read_slices
 
-            slices = map(checked, read_slices(path, wanted, series))
-            return Stack([cut(each, crop_box(each, crop)) for each in slices], "slices")
+            if fields:
+                raise InputError("--fields is for clips, and this is DICOM")
+            stack = Stack([], "slices")
+            for each in map(checked, read_slices(path, wanted, series)):
+                box = crop_box(each, crop)
+                require_room(box, len(wanted or [0]))
+                stack.frames.append(cut(each, box))
+            return stack
+        if series is not None:
+            raise InputError("--series is for DICOM, which this is not")
     with open_footage(path, fields=fields) as footage:
         if wanted is None and footage.count > 1:
             raise InputError(

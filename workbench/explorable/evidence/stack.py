@@ -7,8 +7,9 @@ from typing import Literal
 
 from explorable.evidence.decoded import Evidence, levels_of
 from explorable_audit.arrays import Blobs
+from explorable_audit.box import Box
 from explorable_audit.errors import InputError
-from explorable_audit.evidence import MAX_FRAMES, EvidenceRecord, LeftOut
+from explorable_audit.evidence import MAX_FRAMES, MAX_STACK_PIXELS, EvidenceRecord, LeftOut
 
 Frames = int | str | Sequence[int] | None
 """A number, text such as ``10-20`` or ``3,5,8-9``, or the numbers themselves. They count from 0."""
@@ -32,6 +33,14 @@ class Stack:
         }
         names = EvidenceRecord.model_fields.keys() - own
         return EvidenceRecord.model_validate(own | {n: getattr(self.frames[0], n) for n in names})
+
+
+def require_room(box: Box, count: int) -> None:
+    if box.area * count > MAX_STACK_PIXELS:
+        raise InputError(
+            f"{count} frames of {box.shape[1]}x{box.shape[0]} are over the limit of "
+            f"{MAX_STACK_PIXELS:,} pixels in a session; use --crop or fewer frames"
+        )
 
 
 def frame_numbers(frames: Frames) -> list[int] | None:

@@ -7,14 +7,14 @@ from itertools import pairwise
 from explorable.evidence.decoded import Evidence, cut
 from explorable.evidence.repeats import change, fingerprint, is_pause
 from explorable.evidence.source import Footage, Unusable
-from explorable.evidence.stack import Stack
+from explorable.evidence.stack import Stack, require_room
 from explorable.footage import warps
 from explorable.footage.registering import grey
 from explorable.footage.tracking import Tracker
 from explorable.footage.warps import moved, shift
 from explorable_audit.box import Box
 from explorable_audit.errors import InputError
-from explorable_audit.evidence import MAX_STACK_PIXELS, LeftOut
+from explorable_audit.evidence import LeftOut
 
 _STILL = 0.1
 """In pixels. A frame that has moved further than this is no copy."""
@@ -29,11 +29,7 @@ def follow(
     progress: Callable[[float], object] | None,
 ) -> None:
     """Add the frames ``numbers`` to a stack that holds ``box`` of the whole frame ``reference``."""
-    if box.area * (len(numbers) + 1) > MAX_STACK_PIXELS:
-        raise InputError(
-            f"{len(numbers) + 1} frames of {box.shape[1]}x{box.shape[0]} are over the limit of "
-            f"{MAX_STACK_PIXELS:,} pixels in a session; use --crop or fewer frames"
-        )
+    require_room(box, len(numbers) + 1)
     follower, first = _Follower(reference, box), reference.frame
     found: dict[int, Evidence | str] = {}
     later, earlier = [n for n in numbers if n > first], [n for n in numbers if n < first]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from explorable import __version__
 from explorable.report.model import Figure, Report, Row, Section, Table
-from explorable.report.pictures import comparison, kernel_panel
+from explorable.report.pictures import comparison, kernel_panel, window_of
 from explorable.report.results import result_sections
 from explorable.report.summary import summary
 from explorable_audit.errors import DamagedError
@@ -119,7 +119,6 @@ def _assumptions(store: Store) -> Section:
     evidence, camera = opened.evidence, opened.camera
     frame, limits, noticed = evidence.frames[0], evidence.levels.limits, cautions(opened)
     display = frame.display
-    low, high = (display.slope * value + display.intercept for value in display.window)
     values = (
         f"Whole numbers from {limits[0]} to {limits[1]}. A sample at either end is taken as a bound."
         if limits
@@ -151,8 +150,9 @@ def _assumptions(store: Store) -> Section:
             ),
             Row(
                 label="Display",
-                text=f"All pictures show {low:g} to {high:g} {display.unit}".strip()
-                + (" from white to black." if display.inverted else " from black to white."),
+                text=f"Variants and the evidence are shown from {window_of(display)}."
+                if len({each.display for each in evidence.frames[: len(evidence.grounds)]}) == 1
+                else "Each slice is shown in its own window, which its captions give.",
             ),
         ),
         figures=(Figure(title="", panels=(kernel_panel(store),)),),
@@ -200,12 +200,7 @@ def _variants(store: Store) -> Section:
 
 
 def _history(history: History) -> Section:
-    kept, variant = set(), history.variant()
-    while True:
-        kept.add(variant.record)
-        if variant.step.parent is None:
-            break
-        variant = history.variants[variant.step.parent]
+    kept = {variant.record for variant in history.lineage(history.variant())}
 
     def what(record: Record) -> str:
         words, event = describe(record.event), record.event

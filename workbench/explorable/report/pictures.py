@@ -7,6 +7,7 @@ from explorable.evidence.writing import encode_png
 from explorable.report.model import Figure, Panel
 from explorable_audit.arrays import Pixels
 from explorable_audit.box import Box
+from explorable_audit.evidence import Display
 from explorable_audit.history import History, Variant
 from explorable_audit.store import Store
 from explorable_audit.wording import label, made_by
@@ -20,6 +21,12 @@ def panel(words: str, pixels: Pixels, side: int = 600, aspect: float = 1) -> Pan
     pixels = blocks(pixels, max(1, side // max(pixels.shape[:2])))
     width = max(round(pixels.shape[1] * aspect), 1)
     return Panel(label=words, png=encode_png(pixels), width=width, height=len(pixels))
+
+
+def window_of(display: Display) -> str:
+    low, high = (display.slope * value + display.intercept for value in display.window)
+    first, last = ("white", "black") if display.inverted else ("black", "white")
+    return f"{low:g} ({first}) to {high:g} {display.unit}".strip() + f" ({last})"
 
 
 def overview(store: Store) -> Panel:
@@ -64,6 +71,7 @@ def comparison(store: Store, variant: Variant, *, with_rival: bool = True) -> Fi
     history, step = store.history, variant.step
     opened, evidence = history.opened, store.evidence(step.frame)
     display, scale = opened.evidence.frames[step.frame].display, opened.camera.scale
+    frame, several = opened.evidence.frames[step.frame], len(opened.evidence.grounds) > 1
     aspect = display.pixel_aspect
     box = _middle(step.window & evidence.box if (step.window & evidence.box).area else evidence.box)
 
@@ -89,7 +97,8 @@ def comparison(store: Store, variant: Variant, *, with_rival: bool = True) -> Fi
         caption=(
             *label(history, variant),
             *step.remarks,
-            f"Shown: {width}x{height} evidence pixels from x={box.left + x}, y={box.top + y}.",
+            f"Shown: {width}x{height} evidence pixels from x={box.left + x}, y={box.top + y}"
+            + (f" of slice {frame.number}, from {window_of(display)}." if several else "."),
             *(f"Note: {note}" for note in variant.notes),
         ),
     )

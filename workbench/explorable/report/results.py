@@ -21,11 +21,12 @@ def _section(store: Store, result: Result, pictured: bool) -> Section:
     finding, history = result.finding, store.history
     evidence, frame = history.opened.evidence, history.variant(result.step.parent).step.frame
     place = f"On slice {evidence.frames[frame].number}: " * (len(evidence.grounds) > 1)
+    seed = f"; with the seed changed to {result.step.seed}" * bool(result.step.seed)
     rows = {
-        "Asked": place + parameters_of(result.step.request),
+        "Asked": place + parameters_of(result.step.request) + seed,
         "Blind": (
-            "Yes. No candidate had been named, imprinted or previewed in this session. The record "
-            "cannot show what the examiner knew otherwise."
+            "Yes. No candidate had been given to a test or a tool in this session. That does not "
+            "cover the question, the notes, or what the examiner knew otherwise."
             if result.blind
             else "No. A candidate was named, imprinted or previewed, in this test or before it."
         )

@@ -1,10 +1,14 @@
 """Page one, for a reader who is not an image analyst."""
 
 from collections import defaultdict
+from contextlib import suppress
+
+import numpy as np
 
 from explorable.report.model import Figure, Row, Section
 from explorable.report.pictures import overview
-from explorable_audit.history import History
+from explorable_audit.box import Box
+from explorable_audit.history import History, Result
 from explorable_audit.records import Made, Tried
 from explorable_audit.store import Store
 from explorable_audit.wording import frames_of, summarise, title_of
@@ -61,15 +65,31 @@ def _tested(history: History) -> str:
             0,
             f"{len(results)} tests were run. The last {_ANSWERED} are given here, and all follow.",
         )
-    verdicts = defaultdict[tuple[object, ...], set[str]](set)
+    said, mixed = defaultdict[tuple[str, int], list[tuple[Box, str]]](list), dict[str, None]()
     for result in results:
-        frame = history.variant(result.step.parent).step.frame
+        frame, place = history.variant(result.step.parent).step.frame, _place(result)
         for rival in result.finding.candidates:
-            verdicts[rival.text, frame].add(rival.verdict)
-    if mixed := {str(key[0]): None for key, said in verdicts.items() if len(said) > 1}:
+            earlier = said[rival.text, frame]
+            if any(verdict != rival.verdict and (box & place).area for box, verdict in earlier):
+                mixed[rival.text] = None
+            earlier.append((place, rival.verdict))
+    if mixed:
         named = ", ".join(list(mixed)[:_LISTED])
         lines.append(f"The tests gave different verdicts on: {named}. Read what each one asked.")
     return "\n".join(lines)
+
+
+def _place(result: Result) -> Box:
+    """Roughly where a test looked. Its parameters come from the record, and may be anything."""
+    given = result.step.request.parameters
+    with suppress(TypeError, ValueError, OverflowError):
+        points = np.array(given.get("box") or given.get("quad") or given.get("at"), float).reshape(
+            -1, 2
+        )
+        points = points.cumsum(0) if given.get("box") else points
+        (left, top), (right, bottom) = points.min(0) - 1, points.max(0) + 2
+        return Box(int(top), int(left), int(bottom), int(right))
+    return Box(0, 0, 1, 1)
 
 
 def _error_rate(history: History) -> str:

@@ -3,10 +3,10 @@
 from explorable.verdicts import medical, patterns
 from explorable.verdicts.base import Question
 from explorable.verdicts.medical import Lesion, Measure
-from explorable.verdicts.patterns import Text
+from explorable.verdicts.patterns import Image, Text
 
 QUESTIONS: dict[str, type[Question]] = {
     question.name(): question for question in (*patterns.QUESTIONS, *medical.QUESTIONS)
 }
 
-__all__ = ["QUESTIONS", "Lesion", "Measure", "Question", "Text"]
+__all__ = ["QUESTIONS", "Image", "Lesion", "Measure", "Question", "Text"]

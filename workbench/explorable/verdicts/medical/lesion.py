@@ -1,9 +1,12 @@
 import math
 from collections.abc import Generator as Steps
+from dataclasses import replace
 
 import numpy as np
 from pydantic import field_validator
 
+from explorable.camera import Camera
+from explorable.camera.choosing import UNDECLARED
 from explorable.engine.outcome import Progress
 from explorable.tools import Insert, Remove
 from explorable.tools.selection import Point
@@ -18,9 +21,12 @@ from explorable_audit.findings import Candidate, Finding
 
 _CURVE = (0.25, 0.5, 0.75, 1, 1.5, 2, 3, 4)
 """The diameters of the contrast-detail curve, as multiples of the one asked about."""
+_SCANNER = 0.85
+"""The sigma, in pixels, of a soft reconstruction: two pixels wide at half height."""
 _ERROR_RATE = (
-    "With lesions inserted into CT slices of other patients and of a phantom, a true lesion was "
-    "excluded in under 1% of trials, and a clean place was taken for a lesion in under 1%. That is "
+    "With lesions inserted into CT slices of other patients and of a phantom, which a known "
+    "camera then reduced, a true lesion was excluded in under 1% of trials, and a clean place was "
+    "taken for a lesion in under 1%. That is "
     "for a place chosen without looking: a spot picked because it stands out is often a vessel "
     f"or a peak of the noise, which one slice cannot tell from a lesion. {RESEARCH}"
 )
@@ -50,6 +56,14 @@ class Lesion(Described, Question):
                 "by; open a larger part of the slice, or check the pixel size"
             )
         weighing, (outline, contrast), box = site.weigh(self.contrast), site.best, site.window.box
+        hidden = weighing.present == "excluded" and self._blur_could_hide(slice, centre)
+        if hidden:
+            weighing = replace(
+                weighing,
+                present="inconclusive",
+                absent="inconclusive",
+                inconclusive="too little information",
+            )
         fitted = contrast * slice.seen(outline[None], box, self.shape)[0]
         # What stands out here is not part of the clutter that other sizes have to be seen against.
         cleared = slice.minus(fitted, box) if site.gain > site.bars[0] else slice
@@ -68,7 +82,7 @@ class Lesion(Described, Question):
         plot = contrast_detail(curve, (self.diameter_mm, abs(self.contrast)), slice.unit)
         present, absent = rivals = _rivals(weighing)
         finding = Finding(
-            answer=self._words(site, weighing),
+            answer=self._words(site, weighing, hidden),
             error_rate=_ERROR_RATE,
             level=LEVEL,
             inconclusive=weighing.inconclusive,
@@ -103,7 +117,15 @@ class Lesion(Described, Question):
         oval = stretch(self.aspect, self.angle)
         return Site(slice, centre, diameter, self.contrast, self.shape, oval)
 
-    def _words(self, site: Site, weighing: Weighing) -> str:
+    def _blur_could_hide(self, slice: Slice, centre: Point) -> bool:
+        """A default camera is sharper than most scanners, so it cannot exclude a lesion alone."""
+        if not slice.camera.basis.startswith(UNDECLARED):
+            return False
+        softer = replace(slice, camera=Camera.gaussian(slice.camera.scale, _SCANNER))
+        site = self._site(softer, centre, self.diameter_mm)
+        return not site.clutter.usable or site.weigh(self.contrast).present != "excluded"
+
+    def _words(self, site: Site, weighing: Weighing, hidden: bool) -> str:
         unit = site.slice.unit
         lesion = f"a {self.diameter_mm:g} mm lesion of {self.contrast:+g} {unit}"
         best = f"about {rounded(site.contrast, 2):+g} {unit}"
@@ -114,6 +136,11 @@ class Lesion(Described, Question):
             )
         elif weighing.present == "excluded":
             words = f"The evidence excludes {lesion} here: one would have shown."
+        elif hidden:
+            words = (
+                f"Inconclusive: a scanner's own blur could hide {lesion} here. Declare that blur "
+                "with --kernel in a new session."
+            )
         elif site.clipped(self.contrast):
             words = (
                 f"Inconclusive: the evidence is clipped or padded here, which could hide {lesion}."

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 import torch
 from pydantic import Field, model_validator
+from torch.nn import functional as F
 
 from explorable.coordinates import Points, Rectangle
 from explorable.engine.ground import Ground
@@ -14,15 +15,21 @@ from explorable.picture import Picture
 from explorable.tools import Average, Insert, Tool
 from explorable.tools.shapes import Millimetres, Place, Scaled, stored_point
 from explorable.verdicts.base import Answer, Inquiry, Question
-from explorable.verdicts.medical.outlining import outline
+from explorable.verdicts.medical.outlining import outline, sizes_tried
 from explorable.verdicts.medical.ranges import LEVEL, Quantity, Range, region_mean, values_of
 from explorable.verdicts.medical.slices import Array, Slice
 from explorable.verdicts.medical.wording import RESEARCH, cautions, comparison, rounded
+from explorable_audit.box import Box
 from explorable_audit.errors import InputError
 from explorable_audit.findings import Finding
 
 _MAX_REGION = 2048
 """The longest side of a region, in output pixels."""
+_MOST_CLIPPED = 0.02
+_CLIPPED = (
+    "Inconclusive: the evidence is clipped or padded here, so its values are only bounds, and no "
+    "range can be given."
+)
 _ERROR_RATE = (
     "The range is made to hold the true value nine times in ten. That was checked on CT slices of "
     f"other patients and of a phantom, reduced through a known camera. {RESEARCH}"
@@ -73,13 +80,19 @@ class Measure(Scaled, Question):
         measured, values = values_of(quantity, found)
         unit = {"diameter": "mm", "area": "mm²", "mean": slice.unit}[quantity]
         middle, low, high = (int(np.abs(values - end).argmin()) for end in astuple(measured))
+        typical = slice.seen(found.outlines[[middle]], found.box)[0]
+        clipped = _is_clipped(slice, found.box, (typical / typical.max()).clip(0))
+        conclusive = found.conclusive and not clipped
         words, remarks = f"The finding's {quantity} is {_words(measured, unit)}.", []
         if not found.stands_out:
             words = (
                 "Inconclusive: nothing here stands out from the noise and anatomy around it. If "
-                f"there is a finding, its {quantity} may be {_words(measured, unit)}. One over "
-                "40 mm wide is looked for only if its rough diameter is given."
+                f"there is a finding, its {quantity} may be {_words(measured, unit)}. Findings "
+                f"up to {sizes_tried(slice, self.diameter_mm)[1]:.3g} mm wide were looked for; a "
+                "wider one needs its rough diameter, or a session at a smaller scale."
             )
+        elif clipped:
+            words = _CLIPPED
         elif not found.unrivalled:
             words = (
                 "Inconclusive: more than one outline stands out here; a rough diameter would say "
@@ -90,14 +103,14 @@ class Measure(Scaled, Question):
                 "The finding is under two pixels or blur widths across, so a smaller, stronger one "
                 "looks much like a larger, fainter one."
             )
-        seen = found.contrasts[middle] * slice.seen(found.outlines[[middle]], found.box)[0]
+        seen = found.contrasts[middle] * typical
         x, y = self._point(ground, slice, np.median(found.outlines, 0))
         finding = Finding(
             answer=words,
             error_rate=_ERROR_RATE,
             level=LEVEL,
-            inconclusive=None if found.conclusive else "too little information",
-            figures=_figures(measured)
+            inconclusive=None if conclusive else "too little information",
+            figures=({} if clipped else _figures(measured))
             | {"contrast": rounded(float(np.median(found.contrasts))), "x": x, "y": y},
             remarks=(
                 "The finding is taken for an even oval on top of the anatomy.",
@@ -113,7 +126,7 @@ class Measure(Scaled, Question):
             zoom = (end / values[index]) ** {"diameter": 1, "area": 0.5, "mean": 0}[quantity]
             oval = found.outlines[index] * [1, 1, zoom, 1, 1, 1]
             variants[name] = self._shown(ground, slice, oval, found.contrasts[index] / zoom**2)
-        return Answer(finding, variants if found.conclusive else {})
+        return Answer(finding, variants if conclusive else {})
 
     def _of_region(self, ground: Ground) -> Answer:
         tool = Average(region=self.region, polygon=self.polygon, mask=self.mask, value=0)
@@ -127,6 +140,11 @@ class Measure(Scaled, Question):
         if not mask.any():
             raise InputError("the region selects no pixel of the image")
         slice = Slice.of(ground, box, (1, 1))
+        if _is_clipped(slice, slice.box, F.avg_pool2d(mask[None], ground.scale)[0].numpy()):
+            unknown = "too little information"
+            return Answer(
+                Finding(answer=_CLIPPED, error_rate=_ERROR_RATE, level=LEVEL, inconclusive=unknown)
+            )
         measured = region_mean(slice, slice.box, mask)
         finding = Finding(
             answer=f"The region's mean is {_words(measured, slice.unit)}.",
@@ -160,6 +178,10 @@ class Measure(Scaled, Question):
         inside = (outline[:2] / slice.spacing[::-1]).clip(0, slice.values.shape[::-1])
         x, y = (inside + slice.corner + ground.record.origin).round(2).tolist()
         return x, y
+
+
+def _is_clipped(slice: Slice, box: Box, weights: Array) -> bool:
+    return bool((weights * slice.unmeasured(box)).sum() > _MOST_CLIPPED * weights.sum())
 
 
 def _figures(measured: Range) -> dict[str, float]:

@@ -59,7 +59,7 @@ def outline(
     slice: Slice, at: Point, about: float | None, random: np.random.Generator
 ) -> Steps[Progress, None, Outlines]:
     """Sample the outlines of the finding at ``at``, whose diameter may be known to be ``about``."""
-    sizes = _sizes(slice, about)
+    sizes = sizes_tried(slice, about)
     first = _scan(slice, at, sizes)[0]
     yield Progress(0.2)
     ovals = Ovals(first, at)
@@ -93,7 +93,7 @@ def outline(
     return Outlines(slice, box, drawn[:, :-1], drawn[:, -1], *clear)
 
 
-def _sizes(slice: Slice, about: float | None) -> tuple[float, float]:
+def sizes_tried(slice: Slice, about: float | None) -> tuple[float, float]:
     widest = _MOST_PIXELS / slice.camera.scale * min(slice.spacing)
     if not about:
         return slice.pixel, min(max(_LARGEST_MM, 4 * slice.pixel), widest)
