@@ -63,8 +63,8 @@ class Hands:
 
     def click(self, widget, at=None, held=PLAIN, wait=True):
         pump()
-        assert widget.isVisible()
-        assert widget.isEnabled()
+        assert widget.isVisible(), self.said
+        assert widget.isEnabled(), self.said
         at, parent = at or widget.rect().center(), widget.parentWidget()
         while parent:
             if isinstance(parent, QScrollArea):
@@ -119,6 +119,7 @@ class Hands:
     def tab(self, title):
         bar = self.bench.tabs.tabBar()
         self.click(bar, bar.tabRect(TABS.index(title)).center())
+        assert bar.currentIndex() == TABS.index(title), self.said
 
     def open(self, path):
         """From the Case tab, after closing whatever is open."""

@@ -109,7 +109,7 @@ class Knob(Typed):
     def _follow(self, text: str) -> None:
         with suppress(ValueError, OverflowError), self.slider.changed.blocked():
             steps = round(float(text or 0) / self._step)
-            self.slider.value = min(max(steps, self.slider.min), self.slider.max)
+            self.slider.value = int(min(max(steps, self.slider.min), self.slider.max))
 
 
 class File(Typed):
