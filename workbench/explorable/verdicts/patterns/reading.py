@@ -25,6 +25,7 @@ _LEAST_PITCH = 2.1
 _CLEAR_PITCH = 3.6
 _CLEAR_DETAIL = 1.5
 """From this pitch in pixels and these flaws for the noise, a poor fit is put down to the model."""
+_UNKNOWN_BLUR = 0.35, 0.8
 _STRAY = 1.2
 _SUSPECT_MISFIT, _BAD_MISFIT = 2.5, 4.0
 _MOST_LEFT, _FEW = 0.001, 100
@@ -154,7 +155,14 @@ class Reading:
             for slot, forms in zip(slots, fit.forms, strict=True)
         ]
         doubts = np.array([form.doubt for form in typeface.forms], np.float32)
-        return Table.of(self.search.fitter, fit, owners, doubts)
+        return Table.of(self.search.fitter, fit, owners, doubts.clip(self._least_doubt))
+
+    @cached_property
+    def _least_doubt(self) -> float:
+        """Learned glyphs are no surer than a font on plates of many kinds, or under an unknown blur."""
+        layout = self.search.typeface.layout
+        blur = np.sqrt(max(*self.fits[0].pose[[P.BLUR_X, P.BLUR_Y]], 0))
+        return 1.0 if layout and layout.varied else float(np.interp(blur, _UNKNOWN_BLUR, (0, 1)))
 
 
 def other_assumptions(fitter: Fitter, fit: Fit) -> Iterator[Fit]:

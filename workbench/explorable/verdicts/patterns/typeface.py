@@ -36,6 +36,7 @@ STEM = 0.25
 """The stroke width that stock glyphs are brought to, in character widths."""
 _FONT_DOUBT = 1.0
 _STAND_IN_COST = 3.0
+_RARE = 0.08
 _MAX_FILE = 20_000_000
 
 Spread = tuple[float, Annotated[float, Field(gt=0)]]
@@ -65,6 +66,14 @@ class Layout(Frozen):
     """For each length of text, and each position but the last."""
     backdrop: Picture
     """The surroundings' mean and then their main variations, stacked, with ink as 1."""
+
+    @property
+    def varied(self) -> bool:
+        """Whether the photographs were of several kinds, with their gaps in different places."""
+        mixtures = (mixture for each in self.advances.values() for mixture in each)
+        return len(self.advances) > 1 or any(
+            len(mixture) > 1 and min(mixture)[0] > _RARE for mixture in mixtures
+        )
 
 
 class Typeface(Frozen):
