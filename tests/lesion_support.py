@@ -37,7 +37,11 @@ def as_slice(values):
 def write_ct(name, values, spacing=SPACING, slope=1.0):
     dataset = pydicom.dcmread(ct_slice())
     dataset.Rows, dataset.Columns = values.shape
-    dataset.PixelSpacing, dataset.RescaleSlope, dataset.RescaleIntercept = list(spacing), slope, -500
+    dataset.PixelSpacing, dataset.RescaleSlope, dataset.RescaleIntercept = (
+        list(spacing),
+        slope,
+        -500,
+    )
     dataset.PixelData = ((values + 500) / slope).round().astype("<i2").tobytes()
     dataset.save_as(name)
     return name

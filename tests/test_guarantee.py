@@ -131,3 +131,9 @@ def test_real_plates_slices_and_shake_kernels(data):
     with Session.create(file, "shaken.xsr", kernel=camera) as case:
         case.apply(tools.Imprint(region=(5, 5, 25, 10), text="AB", contrast="keep"))
         assert_gives_back(case.pixels(), case)
+
+
+def test_box_fits_even_where_equal_pixels_round_together():
+    noise = np.random.default_rng(0).integers(0, 256, (1, 600, 2), "u1")
+    with Session.create(save("in.png", noise), "c.xsr", kernel="box", model="none") as case:
+        assert_gives_back(case.pixels(), case)

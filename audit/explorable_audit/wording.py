@@ -120,7 +120,7 @@ def weight_of(candidate: Candidate) -> str:
         ratio = f"{10**power:.2g}" if abs(power) < 2 else f"1e{power:.0f}"
         words.append(f"likelihood ratio {ratio} against {candidate.rival}")
     if candidate.misfit is not None:
-        words.append(f"misfit {candidate.misfit:.3g} levels")
+        words.append(f"its prediction misses by {candidate.misfit:.3g} levels")
     if candidate.robust is not None:
         words.append(f"{'holds' if candidate.robust else 'CHANGES'} under other assumptions")
     return "; ".join(words)

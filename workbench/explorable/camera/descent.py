@@ -1,5 +1,6 @@
 """The rounds that move an image towards its bounds. `settle` decides where, and for how long."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from itertools import count
 
@@ -12,6 +13,7 @@ from explorable.camera.operator import Operator
 Method = Callable[[Tensor, Bounded], Iterator[Tensor]]
 """Improves an image in place, yielding before each round what the camera makes of it."""
 
+_CYCLING = 24
 _FIT_DAMPING, _ROUND_DAMPING = 0.02, 0.3
 """As shares of H H^T's response to a constant."""
 
@@ -49,12 +51,17 @@ def nudge(image: Tensor, constraints: Bounded) -> Iterator[Tensor]:
     The pixels nearest to a rounding threshold cross it first, so few move, and by one level.
     """
     operator, wide = constraints.operator, _wide(constraints)
-    while True:
+    for done in itertools.count():
         seen = operator.forward(image.round())
         yield seen
         error = constraints.excess(seen, 0.3) * (constraints.excess(seen, constraints.limit) != 0)
         push = _undone(wide, error, _ROUND_DAMPING)[0] if wide else error * constraints.step
-        constraints.clamp_(image.sub_(operator.adjoint(push)))
+        change = operator.adjoint(push)
+        if done >= _CYCLING:
+            # Pixels with equal fractions would cross together, and back, for ever.
+            places = torch.arange(image.numel(), device=image.device).view(image.shape)
+            change *= 0.5 + places % 7 / 6
+        constraints.clamp_(image.sub_(change))
 
 
 def _wide(constraints: Bounded) -> Operator | None:

@@ -26,7 +26,7 @@ _SCANNER = 0.85
 _ERROR_RATE = (
     "With lesions inserted into CT slices of other patients and of a phantom, which a known "
     "camera then reduced, a true lesion was excluded in under 1% of trials, and a clean place was "
-    "taken for a lesion in under 1%. That is "
+    "taken for a lesion in 0.2 to 1.5%, by tissue. That is "
     "for a place chosen without looking: a spot picked because it stands out is often a vessel "
     f"or a peak of the noise, which one slice cannot tell from a lesion. {RESEARCH}"
 )

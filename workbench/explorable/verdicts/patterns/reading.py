@@ -27,6 +27,8 @@ _CLEAR_DETAIL = 1.5
 """From this pitch in pixels and these flaws for the noise, a poor fit is put down to the model."""
 _UNKNOWN_BLUR = 0.35, 0.8
 _STRAY = 1.2
+_UNNAMED = 1.5
+"""How much further a text must be off if no pose was sought for it. Set on development plates."""
 _SUSPECT_MISFIT, _BAD_MISFIT = 2.5, 4.0
 _MOST_LEFT, _FEW = 0.001, 100
 _MORE_BLUR = 0.3
@@ -55,12 +57,15 @@ class Reading:
         self.rivals = rivals_of(self.slots, self.tables)
         random = np.random.default_rng(seed)
         self.threshold = threshold(self.tables[0], level, random)
-        self.left, self.exact = self.rivals.count(self.threshold, random)
+        self._close = self.rivals.count(self.threshold, random)[0]
+        self.blind_threshold = _UNNAMED * self.threshold
+        self.left, self.exact = self.rivals.count(self.blind_threshold, random)
 
     def verdict(self, text: str, rivals: Rivals | None = None) -> Verdict:
         if self.doubt:
             return "inconclusive"
-        return "excluded" if (rivals or self.rivals).cost(text) > self.threshold else "not excluded"
+        limit = self.threshold if text in self.search.named else self.blind_threshold
+        return "excluded" if (rivals or self.rivals).cost(text) > limit else "not excluded"
 
     @cached_property
     def gain(self) -> float:
@@ -108,7 +113,7 @@ class Reading:
                 "the model does not fit",
                 "the characters match poorly, so the typeface or the pattern's length may be wrong",
             )
-        if self.left > max(_MOST_LEFT * size, min(size / 2, _FEW), 1):
+        if self._close > max(_MOST_LEFT * size, min(size / 2, _FEW), 1):
             return Doubt("too little information", "the characters cannot be told apart")
         return None
 

@@ -56,6 +56,7 @@ class Search:
         self.fitter = Fitter(patch, glyphs, typeface.costs, self.prior, starts[0])
         self._allowance = max(len(patch.index) / _USUAL_VALUES, 1)
         self.fits: list[Fit] = []
+        self.named: set[str] = set()
         blur = min(_BLURS, key=lambda blur: self._trial(starts[0], blur))
         for pose in starts:
             pose[[P.BLUR_X, P.BLUR_Y]] = blur
@@ -74,6 +75,7 @@ class Search:
 
     def include(self, texts: Sequence[str]) -> None:
         """Look for poses that suit ``texts`` in particular. Every rival is then judged in them too."""
+        self.named |= set(texts)
         read = set(map(self.text_of, self.fits))
         found = []
         for text in (text for text in texts if text not in read):

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Generator as Steps
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 from pydantic.json_schema import SkipJsonSchema
@@ -34,7 +34,7 @@ class Text(Placed):
     """A text or CSV file of further candidates."""
     typeface: str | None = None
     """A learned typeface, a font file, or din, fe, fe-narrow, highway-c, highway-d, highway-e."""
-    lettering: SkipJsonSchema[Typeface]
+    lettering: SkipJsonSchema[Typeface] = Field(cast(Typeface, None), validate_default=True)
     """The typeface itself, kept so that a replay needs no file."""
 
     @model_validator(mode="before")
