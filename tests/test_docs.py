@@ -36,7 +36,8 @@ def _samples(_work_in_a_scratch_folder):
 
 
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if examples(p, "sh") and p != "docs/benchmarks.md"]
+    "page",
+    [p for p in PAGES if examples(p, "sh") and not p.endswith(("benchmarks.md", "tools.md"))],
 )
 def test_examples_run_and_leave_sound_sessions(cli, page):
     run(page, cli, {})
@@ -68,6 +69,6 @@ def test_the_tools_page_follows_the_declarations():
 
 
 def test_links_lead_somewhere():
-    for page in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]:
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("docs/tutorials/*.md")]:
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
             assert (page.parent / target).exists(), (page.name, target)

@@ -175,6 +175,6 @@ def test_an_empty_folder_and_too_many_pixels_are_refused(monkeypatch):
     with pytest.raises(InputError, match="no pictures"):
         read_evidence("empty")
     tifffile.imwrite("pages.tif", np.zeros((5, 6, 7), np.uint8), photometric="minisblack")
-    monkeypatch.setattr("explorable.footage.following.MAX_STACK_PIXELS", 200)
+    monkeypatch.setattr("explorable.evidence.stack.MAX_STACK_PIXELS", 200)
     with pytest.raises(InputError, match="limit"):
         read_stack("pages.tif", frames="0-4")

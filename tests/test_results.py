@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -155,7 +156,9 @@ def test_a_full_session_refuses_edits_and_still_exports(case, monkeypatch):
 def test_ctrl_c_leaves_a_valid_session():
     Session.create(save("in.png", photograph("camera")), "c.xsr", scale=2, model="none").close()
     command = [sys.executable, "-m", "explorable", "apply", "c.xsr", "smooth"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    # A test run in the background would hand down a SIGINT that is ignored.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heed) as process:
         while not Path("c.xsr.steps/holder").exists():
             assert process.poll() is None
             time.sleep(0.01)

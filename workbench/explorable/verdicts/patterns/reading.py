@@ -28,7 +28,8 @@ _CLEAR_DETAIL = 1.5
 _UNKNOWN_BLUR = 0.35, 0.8
 _STRAY = 1.2
 _UNNAMED = 1.5
-"""How much further a text must be off if no pose was sought for it. Set on development plates."""
+"""How much further a text must be off if no pose was sought for it, or the typeface was learned
+from plates of many kinds. Set on the development plates."""
 _SUSPECT_MISFIT, _BAD_MISFIT = 2.5, 4.0
 _MOST_LEFT, _FEW = 0.001, 100
 _MORE_BLUR = 0.3
@@ -64,7 +65,8 @@ class Reading:
     def verdict(self, text: str, rivals: Rivals | None = None) -> Verdict:
         if self.doubt:
             return "inconclusive"
-        limit = self.threshold if text in self.search.named else self.blind_threshold
+        sure = text in self.search.named and not self._varied
+        limit = self.threshold if sure else self.blind_threshold
         return "excluded" if (rivals or self.rivals).cost(text) > limit else "not excluded"
 
     @cached_property
@@ -162,12 +164,16 @@ class Reading:
         doubts = np.array([form.doubt for form in typeface.forms], np.float32)
         return Table.of(self.search.fitter, fit, owners, doubts.clip(self._least_doubt))
 
+    @property
+    def _varied(self) -> bool:
+        layout = self.search.typeface.layout
+        return bool(layout and layout.varied)
+
     @cached_property
     def _least_doubt(self) -> float:
         """Learned glyphs are no surer than a font on plates of many kinds, or under an unknown blur."""
-        layout = self.search.typeface.layout
         blur = np.sqrt(max(*self.fits[0].pose[[P.BLUR_X, P.BLUR_Y]], 0))
-        return 1.0 if layout and layout.varied else float(np.interp(blur, _UNKNOWN_BLUR, (0, 1)))
+        return 1.0 if self._varied else float(np.interp(blur, _UNKNOWN_BLUR, (0, 1)))
 
 
 def other_assumptions(fitter: Fitter, fit: Fit) -> Iterator[Fit]:
