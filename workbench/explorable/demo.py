@@ -79,7 +79,7 @@ def _ct(folder: Path) -> list[str]:
         question="Could a small lesion be hidden in the muscle?",
     ) as case:
         case.export(folder / "ct-first.dcm")
-        result = case.test(Lesion(at=(30, 100), diameter_mm=3, contrast=100))
+        result = case.test(Lesion(at=(30, 100), diameter_mm=3, contrast=200))
         case.apply(tools.Alternatives(region=(36, 10, 50, 44), count=3), name="texture")
         case.export(folder / "ct-spread.png", what="spread")
     return [f"A CT slice. {result.finding.answer}"]
