@@ -73,7 +73,7 @@ def answer(question: Text, inquiry: Inquiry) -> Steps[Progress, None, Answer]:
     finding = Finding(
         answer=_in_words(reading, ranking[0], candidates),
         error_rate=words.error_rate(
-            question.level, "text", "fits the pattern", "photographs of plates"
+            question.level, "text", "fits the pattern and is named", "photographs of plates"
         ),
         level=question.level,
         inconclusive=reading.doubt and reading.doubt.kind,
