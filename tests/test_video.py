@@ -313,7 +313,10 @@ def test_a_heic_photograph_is_turned_once():
         return (8 + len(body := b"".join(parts))).to_bytes(4) + kind + body
 
     picture = photograph("chelsea")[:64, :96]
-    with av.open(str(write_clip("c.mp4", [picture], codec="libx265", crf=8))) as container:
+    # With B-frames allowed, x265 leaves the decoding time of a lone frame uninitialised.
+    intra = {"x265-params": "bframes=0"}
+    clip = write_clip("c.mp4", [picture], codec="libx265", crf=8, options=intra)
+    with av.open(str(clip)) as container:
         setup, coded = container.streams[0].codec_context.extradata, bytes(next(container.demux()))
     properties = (
         box(b"hvcC", setup),
