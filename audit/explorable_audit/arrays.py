@@ -7,6 +7,7 @@ a row of tiles, that is all zero, so z costs only what has been edited.
 
 import hashlib
 from collections.abc import Callable, Iterator
+from itertools import product
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -25,6 +26,7 @@ Pixels = NDArray[Any]
 """An image as (height, width, channels)."""
 Blobs = dict[bytes, bytes]
 Fetch = Callable[[bytes], bytes]
+Slices = tuple[slice, slice]
 Side = Annotated[int, Field(ge=1, le=MAX_SIDE)]
 
 
@@ -85,7 +87,8 @@ class TiledArray:
         return self._tile_digests[row]
 
     def tile_box(self, row: int, column: int) -> Box:
-        return Box(row, column, row + 1, column + 1).finer(TILE) & self.box
+        top, left = row * TILE, column * TILE
+        return Box(top, left, min(top + TILE, self.shape[0]), min(left + TILE, self.shape[1]))
 
     def tile(self, row: int, column: int) -> Pixels:
         if (row, column) in self._changed:
@@ -103,15 +106,15 @@ class TiledArray:
         """A copy of ``box``, or of the whole array."""
         box = box or self.box
         out = np.empty((*box.shape, self.shape[2]), self.dtype)
-        for place, tile, shared in self._overlaps(box):
-            out[shared.within(box)] = self.tile(*place)[shared.within(tile)]
+        for place, in_tile, in_box in _overlaps(box):
+            out[in_box] = self.tile(*place)[in_tile]
         return out
 
     def write(self, box: Box, values: Pixels) -> None:
-        for place, tile, shared in self._overlaps(box):
+        for place, in_tile, in_box in _overlaps(box):
             if place not in self._changed:
                 self._changed[place] = self.tile(*place).copy()
-            self._changed[place][shared.within(tile)] = values[shared.within(box)]
+            self._changed[place][in_tile] = values[in_box]
 
     def seal(self, blobs: Blobs) -> str:
         """Move the changes into ``blobs``, and return the new root."""
@@ -138,12 +141,18 @@ class TiledArray:
                     found = found | box if found else box
         return found
 
-    def _overlaps(self, box: Box) -> Iterator[tuple[tuple[int, int], Box, Box]]:
-        grid = box.coarser(TILE)
-        for row in range(grid.top, grid.bottom):
-            for column in range(grid.left, grid.right):
-                tile = self.tile_box(row, column)
-                yield (row, column), tile, tile & box
+
+def _overlaps(box: Box) -> Iterator[tuple[tuple[int, int], Slices, Slices]]:
+    """Each tile that ``box`` touches, and where the two meet: in the tile, and in the box."""
+    rows, columns = _along(box.top, box.bottom), _along(box.left, box.right)
+    for row, column in product(rows, columns):
+        yield (row[0], column[0]), (row[1], column[1]), (row[2], column[2])
+
+
+def _along(start: int, stop: int) -> Iterator[tuple[int, slice, slice]]:
+    for edge in range(start - start % TILE, stop, TILE):
+        first, end = max(start, edge), min(stop, edge + TILE)
+        yield edge // TILE, slice(first - edge, end - edge), slice(first - start, end - start)
 
 
 def _split(digests: bytes, count: int) -> list[bytes]:

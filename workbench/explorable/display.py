@@ -1,6 +1,7 @@
 """Stored values as they are shown to people."""
 
 from collections.abc import Mapping
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -76,7 +77,7 @@ def blocks(pixels: Pixels, factor: int) -> Pixels:
 
 def heat(values: Pixels, full: float) -> NDArray[np.uint8]:
     """Magnitudes from black through red and yellow to white at ``full``."""
-    share = np.abs(values).max(2, keepdims=True) / np.float32(full)
+    share = reduce(np.maximum, np.abs(values).transpose(2, 0, 1))[..., None] / np.float32(full)
     image: NDArray[np.uint8] = (
         (3 * share - np.arange(3, dtype=np.float32)).clip(0, 1) * 255
     ).astype(np.uint8)
