@@ -107,6 +107,11 @@ class History:
         span = f"{known[0]} to {known[-1]}" if len(known) > 1 else f"only {known[0]}"
         raise InputError(f"slice {number} has no variant; this session has variants on {span}")
 
+    def series(self, chosen: Variant) -> list[Variant]:
+        """``chosen`` on its own slice and every other slice's latest variant, in the source's order."""
+        frames, shown = self.opened.evidence.frames, self._latest | {chosen.step.frame: chosen}
+        return [shown[place] for place in sorted(shown, key=lambda place: frames[place].number)]
+
     def lineage(self, variant: Variant) -> list[Variant]:
         """``variant`` and those that it descends or borrows from, oldest first."""
         seen, waiting = {variant.id: variant}, [variant]

@@ -11,7 +11,7 @@ import explorable
 from explorable import InputError
 from explorable.declaration import Declaration
 from explorable.engine.outcome import Progress
-from explorable.exports import Subject, series_variants
+from explorable.exports import Subject
 from explorable_audit import signing
 from explorable_audit.bundle import verify_any
 from explorable_audit.files import writing
@@ -77,7 +77,7 @@ class Export(Task):
             file_with=self.file_with,
         )
         history = session.history
-        written = series_variants(history, variant) if self.all_slices else [variant]
+        written = history.series(variant) if self.all_slices else [variant]
         written *= self.what != "evidence"
         ok = all(each.consistency.holds for each in written)
         told = [each for each in written if each is variant or not each.consistency.holds]

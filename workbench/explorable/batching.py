@@ -53,6 +53,8 @@ class _Job:
     """What the summary calls it. Among DICOM files, a name often names the patient."""
     stem: str
     withheld: bool
+    sha256: str = ""
+    """Of the file, if naming it took that already."""
 
 
 def batch(
@@ -153,7 +155,7 @@ def _as_before(jobs: list[_Job], output: Path) -> list[_Job]:
         digest = sha256_of(job.path) if os.access(job.path, os.R_OK) else ""
         fresh = f"{job.stem}-{digest[:8]}" if job.stem in taken else job.stem
         stem = done[digest].pop() if done[digest] else fresh
-        renamed.append(replace(job, label=stem, stem=stem))
+        renamed.append(replace(job, label=stem, stem=stem, sha256=digest))
     return renamed
 
 
@@ -236,14 +238,14 @@ def _row(job: _Job, output: Path) -> Row:
     try:
         with Store(session) as store:
             history = store.history
-        if history.opened.evidence.sha256 != sha256_of(job.path):
+        if history.opened.evidence.sha256 != (job.sha256 or sha256_of(job.path)):
             raise InputError(
                 f"{session.name} was made from other bytes; move its files away to redo it"
             )
     except InputError as error:
         return Row(job.label, "failed", error=str(error).replace(str(job.path), job.label))
     evidence = history.opened.evidence
-    variants = [history.on_slice(evidence.frames[n].number) for n in evidence.grounds]
+    variants = history.series(history.variant())
     worst = max(variants, key=lambda variant: variant.consistency.differing)
     return Row(
         file=job.label,

@@ -72,15 +72,6 @@ def export(
         record(_event(partial, name, variant, what))
 
 
-def series_variants(history: History, chosen: Variant) -> list[Variant]:
-    """What a series holds: ``chosen`` on its own slice, and every other slice's latest variant."""
-    frames = history.opened.evidence.frames
-    return [
-        chosen if place == chosen.step.frame else history.on_slice(frames[place].number)
-        for place in sorted(range(len(frames)), key=lambda place: frames[place].number)
-    ]
-
-
 def _export_dicom(
     session: "Session",
     path: Path,
@@ -95,7 +86,7 @@ def _export_dicom(
     from explorable.evidence.dicom.placing import Grid
 
     history, opened = session.history, session.history.opened
-    variants = series_variants(history, variant) if all_slices else [variant]
+    variants = history.series(variant) if all_slices else [variant]
     frames = [opened.evidence.frames[each.step.frame] for each in variants]
     sources = source_headers(file_with, opened.evidence, frames) if file_with else None
     series = DerivedSeries(opened.evidence, synthetic=what == "variant", count=len(frames))

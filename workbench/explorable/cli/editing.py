@@ -18,7 +18,7 @@ from explorable.cli.output import (
     emit_variants,
     progress_bar,
 )
-from explorable.exports import MapKind, Subject, series_variants
+from explorable.exports import MapKind, Subject
 from explorable.session import Session
 from explorable_audit.errors import InputError
 from explorable_audit.wording import REMEDY, label
@@ -202,7 +202,7 @@ def export(
     with Session.open(session, who=who) as case:
         chosen, head = chosen_variant(case.history, variant, slice), case.history.head
         case.export(output, chosen, what=what, all_slices=all_slices, file_with=file_with)
-    written = [] if evidence else series_variants(case.history, chosen) if all_slices else [chosen]
+    written = [] if evidence else case.history.series(chosen) if all_slices else [chosen]
     ok = all(each.consistency.holds for each in written)
     told = [each for each in written if each is chosen or not each.consistency.holds]
     lines = [line for each in told for line in label(case.history, each)]
