@@ -164,17 +164,24 @@ def _frames(history: History) -> list[Section]:
     if evidence.axis != "frames" or not any(frame.facts for frame in evidence.frames):
         return []
 
-    def row(frame: Frame) -> tuple[str, ...]:
-        facts = dict(frame.facts)
-        time, kind = facts.pop("time", None), facts.pop("picture_type", None)
-        others = (f"{name.replace('_', ' ')} {value}" for name, value in facts.items())
+    def facts(frame: Frame) -> list[str]:
+        rest = (item for item in frame.facts.items() if item[0] not in ("time", "picture_type"))
         corner = "crop from x={}, y={}".format(*frame.origin)
+        return [corner, *(f"{name.replace('_', ' ')} {value}" for name, value in rest)]
+
+    first, *others = map(facts, evidence.frames)
+    shared = [fact for fact in first if all(fact in other for other in others)]
+
+    def row(frame: Frame) -> tuple[str, ...]:
+        time, kind = frame.facts.get("time"), frame.facts.get("picture_type")
         seconds = f"{time:.3f}" if isinstance(time, int | float) else ""
-        return str(frame.number), seconds, str(kind or ""), "; ".join([corner, *others])
+        own = "; ".join(fact for fact in facts(frame) if fact not in shared)
+        return str(frame.number), seconds, str(kind or ""), own
 
     columns = ("No.", "Time (s)", "Picture type", "As decoded")
-    rows = tuple(map(row, evidence.frames))
-    return [Section(title="Frames", table=Table(columns=columns, rows=rows))]
+    table = Table(columns=columns, rows=tuple(map(row, evidence.frames)))
+    words = (f"Every frame: {'; '.join(shared)}.",) if shared else ()
+    return [Section(title="Frames", paragraphs=words, table=table)]
 
 
 def _variants(store: Store) -> Section:
