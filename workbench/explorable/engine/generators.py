@@ -94,6 +94,10 @@ class Learned:
     def first(self, box: Box, observed: Tensor | None = None) -> Tensor:
         network = self._network
         observed = self._source.observed(box) if observed is None else observed
+        fine = box.finer(self._source.camera.scale).shape
+        # Such as the background of a mammogram, which can be half of its tiles.
+        if (observed == observed[..., :1, :1]).all():
+            return F.interpolate(observed, fine)
         guide = self._guide(observed)
         operator = operator_for(self._native, box.shape)
         if network.descriptor.anchored:
@@ -105,7 +109,7 @@ class Learned:
         image = _calm_where_flat(_keep(image, observed.shape[1]), observed)
         if network.descriptor.objective != "ca":
             image = operator.project(image, _keep(guide, observed.shape[1]))
-        return resize(image, box.finer(self._source.camera.scale).shape)
+        return resize(image, fine)
 
     def _prepare(self, box: Box) -> Render:
         around = box.grown(min(CONTEXT, self._network.context), self._source.box)
