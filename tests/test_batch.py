@@ -164,6 +164,7 @@ def test_a_cluster_finishes_when_a_worker_is_killed():
         lambda text: text.encode("utf-8-sig"),
         lambda text: text.replace("\n", "\r\n").encode(),
         lambda text: text.replace('"imprint"', "' Imprint'").rstrip().encode(),
+        lambda text: text.replace('"png"', '".PNG"').encode(),
     ],
 )
 def test_a_recipe_reads_alike_as_editors_save_it(saved):
@@ -184,6 +185,7 @@ def test_a_recipe_finds_its_files_beside_it(evidence):
     [
         ("scale = 2.5", "scale"),
         ("sacle = 2", "sacle"),
+        ("# to be written", "it is empty"),
         ("kernel = \u201cbox\u201d", "line 1.*straight quotes"),
         ('[step]\ntool = "smooth"', r"\[\[step\]\]"),
         ('[[step]]\ntool = "sharpen"', "step 1: there is no tool 'sharpen'"),

@@ -88,7 +88,12 @@ class Recipe(Frozen):
 
 
 def _from_toml(table: dict[str, Any]) -> dict[str, Any]:
+    if not table:
+        raise InputError("it is empty; for first variants alone, write the line scale = 4")
     options = _as_fields(table)
+    for name in ("export", "report"):
+        if isinstance(options.get(name), str):
+            options[name] = options[name].strip(" .").lower()
     written = options.pop("step", [])
     if "steps" in options or not isinstance(written, list):
         raise InputError("start each step with a line [[step]]")
