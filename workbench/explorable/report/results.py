@@ -1,5 +1,7 @@
 """The sections on tests and measurements."""
 
+from collections.abc import Iterator, Sequence
+
 from explorable.report.model import Figure, Row, Section, Table
 from explorable.report.pictures import panel
 from explorable_audit.findings import Candidate, Illustration
@@ -67,15 +69,15 @@ def _section(store: Store, result: Result, pictured: bool) -> Section:
         table=Table(columns=("Rank", "Candidate", "Verdict", "Weight"), rows=ranking)
         if ranking
         else None,
-        figures=tuple(_figure(store, each) for each in finding.illustrations if pictured),
+        figures=tuple(_figures(store, finding.illustrations)) if pictured else (),
     )
 
 
-def _figure(store: Store, illustration: Illustration) -> Figure:
-    panels = tuple(panel(p.label, store.array(p.pixels).read()) for p in illustration.panels)
-    return Figure(
-        title=illustration.title,
-        panels=panels,
-        columns=len(panels),
-        caption=(illustration.caption,) * bool(illustration.caption),
-    )
+def _figures(store: Store, illustrations: Sequence[Illustration]) -> Iterator[Figure]:
+    """A caption that several share stands under the first of them."""
+    said = {""}
+    for each in illustrations:
+        panels = tuple(panel(p.label, store.array(p.pixels).read()) for p in each.panels)
+        caption = () if each.caption in said else (each.caption,)
+        said.add(each.caption)
+        yield Figure(title=each.title, panels=panels, columns=len(panels), caption=caption)
