@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Literal, Self
 import numpy as np
 
 from explorable import exports
-from explorable.camera.choosing import choose_camera, is_free
+from explorable.camera.choosing import assess, is_free
 from explorable.camera.kernels import Camera
 from explorable.committing import Step, attempt, commit
 from explorable.engine.outcome import OnProgress, Preview, Progress, finish
@@ -118,9 +118,9 @@ class Session:
         blobs, failed = Blobs(), list[str]()
         described, who = source.record(blobs), examiner or getpass.getuser()
         while True:
-            camera = choose_camera(
+            camera = assess(
                 kernel, scale, source.frames[0], tolerance=tolerance, others=others, failed=failed
-            )
+            ).camera
             opened = records.Opened(
                 case_id=case_id,
                 examiner=who,

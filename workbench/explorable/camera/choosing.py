@@ -34,22 +34,6 @@ class Assessment:
     """A tolerance that would suit the camera better than the one declared."""
 
 
-def choose_camera(
-    kernel: StrPath | Camera | None,
-    scale: int,
-    evidence: Evidence,
-    *,
-    tolerance: int = 0,
-    others: Sequence[Evidence] = (),
-    failed: Sequence[str] = (),
-) -> Camera:
-    """``others`` are further slices that the same camera has to fit.
-
-    ``failed`` names cameras that were chosen here before, but left a first variant inconsistent.
-    """
-    return assess(kernel, scale, evidence, tolerance=tolerance, others=others, failed=failed).camera
-
-
 def is_free(kernel: StrPath | Camera | None, camera: Camera) -> bool:
     """Whether ``camera`` was chosen here, and would give way to a narrower one if it failed."""
     if isinstance(kernel, Camera) or camera.name == "box":
@@ -66,6 +50,10 @@ def assess(
     others: Sequence[Evidence] = (),
     failed: Sequence[str] = (),
 ) -> Assessment:
+    """``others`` are further slices that the same camera has to fit.
+
+    ``failed`` names cameras that were chosen here before, but left a first variant inconsistent.
+    """
     # These bring in torch and scipy, which opening a session does not need.
     from explorable.camera.diagnosis import diagnose
     from explorable.camera.fitting import Probe, widest_fitting
