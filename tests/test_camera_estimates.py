@@ -122,6 +122,21 @@ def test_a_saved_kernel_reads_back(cli, name):
     assert np.allclose(saved.kernel, expected.kernel, atol=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        ("#DIV/0!,1\n2,3\n4,5", "line 1 has '#DIV/0!'"),
+        ("1,,\n,2,\n,,3", "line 1 has an empty cell"),
+        ("\t\t1\n\t2\t3\n\t4\t", "line 1 has an empty cell"),
+        ("# nothing\n", "no numbers"),
+    ],
+)
+def test_a_table_with_cells_missing_is_not_read_as_another_kernel(table, cause):
+    Path("k.csv").write_text(table)
+    with pytest.raises(InputError, match=cause):
+        Camera.parse("k.csv", 2)
+
+
 def test_noise_compression_and_enlargement_are_noticed():
     clean = reduced(photograph("astronaut"), Camera.bicubic(2))
     found = diagnose(read_evidence(save("clean.png", clean)))

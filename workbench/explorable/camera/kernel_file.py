@@ -69,20 +69,26 @@ def _matlab(path: Path) -> NDArray[np.float64]:
 
 
 def _table(path: Path) -> list[list[float]]:
-    rows: list[list[float]] = []
-    text = path.read_text(encoding="utf-8-sig").replace('"', "")
+    # A spreadsheet's errors start as a comment does.
+    text = re.sub(r"#(?![A-Z/0]+[!?]|N/A).*", "", path.read_text(encoding="utf-8-sig"))
+    text = text.replace('"', "")
     # Where something else separates the cells, a comma inside one is a decimal mark.
-    decimal_commas = re.search(r"\d,\d", text) and re.search(r"\d(;|\t| +)-?\d", text)
+    if re.search(r"\d,\d", text) and re.search(r"\d(;|\t| +)-?\d", text):
+        text = text.replace(",", ".")
+    rows: dict[int, dict[int, float]] = {}
     for number, line in enumerate(text.splitlines(), 1):
-        line = line.partition("#")[0].replace(",", "." if decimal_commas else " ")
-        try:
-            row = [float(cell) for cell in line.replace(";", " ").split()]
-        except ValueError:
-            raise ValueError(
-                f"line {number} is not only numbers; remove titles and headers"
-            ) from None
-        if row and rows and len(row) != len(rows[0]):
-            raise ValueError(f"line {number} has {len(row)} numbers, and the first {len(rows[0])}")
-        if row:
-            rows.append(row)
-    return rows
+        for column, cell in enumerate(re.split(r" *[,;\t] *| +", line.strip(" "))):
+            try:
+                if cell.strip():
+                    rows.setdefault(number, {})[column] = float(cell)
+            except ValueError:
+                raise ValueError(
+                    f"line {number} has {cell[:20]!r}; keep only numbers, with no title or header"
+                ) from None
+    if not rows:
+        raise ValueError("it has no numbers")
+    columns = set().union(*rows.values())
+    for number, row in rows.items():
+        if len(row) < len(columns):
+            raise ValueError(f"line {number} has an empty cell; write 0 where the kernel is zero")
+    return [list(row.values()) for row in rows.values()]
