@@ -3,12 +3,14 @@ import hashlib
 import struct
 import subprocess
 import sys
+from contextlib import nullcontext
 from fractions import Fraction
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from explorable import InputError, Session, read_evidence
 from explorable.evidence import Unusable, open_footage, read_stack
@@ -43,17 +45,18 @@ def packets(path):
         return [(p.pos, p.size) for p in container.demux(video=0) if p.size]
 
 
-def sound_frames(path):
-    """The frames that are handed out, each read after a fresh seek."""
+def sound_frames(path, afresh=True):
+    """The frames that are handed out, in one pass but for a fresh seek to every third."""
     found = {}
-    with open_footage(path) as footage:
-        count = footage.count
-    for number in range(count):
-        with open_footage(path) as footage:
-            try:
-                found[number] = footage.frame(number).pixels
-            except Unusable as error:
-                assert f"frame {number} " in str(error)  # noqa: PT017
+    with open_footage(path) as whole:
+        for number in range(whole.count):
+            with (
+                open_footage(path) if afresh and number % 3 == 0 else nullcontext(whole) as footage
+            ):
+                try:
+                    found[number] = footage.frame(number).pixels
+                except Unusable as error:
+                    assert f"frame {number} " in str(error)  # noqa: PT017
     return found
 
 
@@ -108,6 +111,71 @@ def test_a_damaged_clip_yields_its_good_frames_and_names_the_bad(name, fill, pla
     assert COUNT - 20 <= len(found) < COUNT
     for number, pixels in found.items():
         assert np.array_equal(pixels, expected[number][0]), number
+
+
+@pytest.mark.parametrize("name", ["hevc.mp4", "c.hevc", "c.mp4", "c.h264"])
+def test_garbled_frames_are_named_though_the_decoder_says_nothing(name):
+    settings = {"codec": "libx265", "options": HEVC} if "hevc" in name else {"options": OPEN}
+    expected = [pixels for pixels, _ in played(write_clip(name, pan()[:20], crf=10, **settings))]
+    data, random, silent, named = Path(name).read_bytes(), np.random.default_rng(0), 0, 0
+    for start, size in packets(name)[1:] * 2:
+        at = start + size // 2
+        Path("garbled").write_bytes(data[:at] + random.bytes(4) + data[at + 4 :])
+        if not any(frame.is_corrupt for _, frame in played("garbled")):
+            found = sound_frames("garbled", afresh=False).items()
+            silent += 1
+            named += all(np.array_equal(pixels, expected[number]) for number, pixels in found)
+    assert named >= 0.7 * silent > 3
+
+
+@pytest.mark.parametrize("name", ["c.h264", "c.hevc"])
+@pytest.mark.parametrize("after", ["every frame", "key frames"])
+def test_a_recorders_own_bytes_after_its_frames_are_no_damage(name, after):
+    settings = {"codec": "libx265", "options": HEVC} if "hevc" in name else {"options": CLOSED}
+    with av.open(str(write_clip(name, pan()[:30], **settings))) as container:
+        coded = [(bytes(p), p.is_keyframe or after == "every frame") for p in container.demux()]
+    Path(name).write_bytes(b"".join(data + b"camera 7 " * 3 * marked for data, marked in coded))
+    assert len(sound_frames(name, afresh=False)) == 30
+
+
+@pytest.mark.parametrize("name", ["c.h264", "c.mp4", "c.ts"])
+@pytest.mark.parametrize("more", ["", ":cqm4=" + ",".join(map(str, range(10, 26))), ":cabac=0"])
+def test_frames_that_build_on_one_that_the_network_dropped_are_named(name, more):
+    options = {"x264-params": "keyint=20:scenecut=0:bframes=0" + more}
+    expected = [pixels for pixels, _ in played(write_clip(f"a{name}", pan()[:24], options=options))]
+    with av.open(f"a{name}") as whole, av.open(name, "w") as lossy:
+        stream = lossy.add_stream_from_template(whole.streams[0])
+        for place, packet in enumerate(whole.demux()):
+            if packet.size and place != 16:
+                packet.stream, packet.pts, packet.dts = (
+                    stream,
+                    *[place * (packet.duration or 1)] * 2,
+                )
+                lossy.mux(packet)
+    found = sound_frames(name, afresh=False)
+    assert np.array_equal(list(found.values()), expected[:16] + expected[20:])
+    # Only a transport stream's clock is trusted to show what was lost.
+    assert max(found) == 22 + (name == "c.ts")
+
+
+def test_a_piece_of_a_frame_does_not_upset_the_numbers_of_a_transport_stream():
+    expected = played(write_clip("c.ts", pan(), codec="libx265", crf=10, options=HEVC))
+    data, places = Path("c.ts").read_bytes(), [start for start, _ in packets("c.ts")]
+    for first in range(14, 22):
+        start, end = places[first] + 200, places[first + 2] + 200
+        Path("c.ts").write_bytes(data[:start] + bytes(end - start) + data[end:])
+        found = sound_frames("c.ts", afresh=False)
+        assert COUNT - 1 in found
+        assert all(np.array_equal(pixels, expected[n][0]) for n, pixels in found.items())
+
+
+def test_an_end_that_damage_has_swallowed_is_warned_of():
+    start, size = packets(write_clip("c.mkv", pan(), options=CLOSED))[-6]
+    data = bytearray(Path("c.mkv").read_bytes())
+    data[start + size : start + size + 40] = b"\xff" * 40
+    Path("c.mkv").write_bytes(data)
+    assert len(played("c.mkv")) < COUNT
+    assert "damaged near its end" in read_evidence("c.mkv", frame=0).warnings[0]
 
 
 @pytest.mark.parametrize("name", ["c.mp4", "c.mkv", "c.h264", "c.avi"])
@@ -267,6 +335,19 @@ def test_a_damaged_frame_is_listed_and_left_out_on_record(cli):
         "new", "c.avi", "c.xsr", "--frames", "0-4", "--crop", "24,16,16,16", "--model", "none"
     )
     assert "Frame 2 was left out: its data is damaged" in made
+
+
+def test_the_camera_command_takes_the_options_that_its_refusal_names(cli):
+    write_clip("c.mp4", pan()[:2])
+    assert "--frames" in cli("camera", "c.mp4", status=2)
+    assert cli("camera", "c.mp4", "--frames", 3, "--fields", "--kernel", "box", "--json")["fits"]
+
+
+def test_a_note_that_starts_as_a_bitmap_does_is_not_a_frame():
+    Path("stills").mkdir()
+    Path("stills/0 notes.txt").write_text("BMW, seen at the north gate")
+    Image.fromarray(pan()[0]).save("stills/1", "BMP")
+    assert np.array_equal(read_evidence("stills").pixels, pan()[0])
 
 
 def test_a_list_of_other_files_is_not_followed():

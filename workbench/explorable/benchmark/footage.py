@@ -3,7 +3,10 @@
 import hashlib
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +15,7 @@ import numpy as np
 from explorable.benchmark.bench import Bench, Table, means, tensor
 from explorable.benchmark.filming import FRAMES, drift, film, saved
 from explorable.camera import Camera
-from explorable.evidence import open_footage, read_evidence, read_stack
+from explorable.evidence import Unusable, open_footage, read_evidence, read_stack
 from explorable.footage import warps
 from explorable.session import Session
 from explorable_audit.arrays import Pixels
@@ -32,6 +35,7 @@ _FUSED: dict[str, tuple[str, str, float, int | None, float]] = {
 """The real camera, the declared one, the noise, the CRF and the perspective."""
 _TRACKED = ((2, None), (12, None), (2, 23), (12, 23))
 _REGION = Box(20, 12, 36, 44)
+_GARBLED = {"libx264": "H.264.mp4", "libx265": "H.265.mp4", "mpeg4": "MPEG-4 part 2.mp4"}
 _B_FRAMES = "keyint=24:scenecut=0:bframes=3:b-adapt=0:open-gop="
 
 
@@ -94,13 +98,9 @@ def tracking(bench: Bench) -> Table:
 
 def seeking(bench: Bench) -> Table:
     """Each frame read by opening the clip and seeking, against PyAV's decoding from the start."""
-    import av
-
     from explorable.footage.encoding import write_clip
 
-    real, table = bench.files("footage/car-detection.mp4")[0], []
-    with open_footage(real) as footage:
-        frames = [footage.frame(n).pixels[:384:4, ::4].copy() for n in range(180, 280)]
+    (real, frames), table = _traffic(bench, 100), []
     uneven = np.cumsum(np.random.default_rng(0).choice([0.02, 0.04, 0.3], len(frames))).tolist()
     h264, hevc = ({f"{name}-params": _B_FRAMES + "1"} for name in ("x264", "x265"))
     clips: dict[str, dict[str, Any]] = {
@@ -115,8 +115,7 @@ def seeking(bench: Bench) -> Table:
     with tempfile.TemporaryDirectory() as folder:
         made = (write_clip(Path(folder, name), frames, **how) for name, how in clips.items())
         for path in [*made, real]:
-            with av.open(str(path)) as container:
-                played = [_digest(f.to_ndarray(format="rgb24")) for f in container.decode(video=0)]
+            played = _played(path)
             numbers, started = range(0, len(played), 1 + 4 * (path == real)), time.process_time()
             numbers = numbers[: bench.limit]
             equal = sum(_digest(read_evidence(path, frame=n).pixels) == played[n] for n in numbers)
@@ -125,6 +124,59 @@ def seeking(bench: Bench) -> Table:
                 {"clip": path.name, "sought": len(numbers), "equal": equal, "CPU ms": each}
             )
     return table
+
+
+def damage(bench: Bench) -> Table:
+    """Random bytes are written into one picture's data, past its header."""
+    import av
+
+    from explorable.footage.encoding import write_clip
+
+    frames, table, random = _traffic(bench, 24)[1], [], np.random.default_rng(0)
+    with tempfile.TemporaryDirectory() as folder:
+        for codec, name in _GARBLED.items():
+            path = write_clip(Path(folder, name), frames, codec=codec, crf=18)
+            data, sound = path.read_bytes(), _played(path)
+            with av.open(str(path)) as container:
+                packets = [(p.pos or 0, p.size) for p in container.demux() if p.size > 100]
+            counts = Counter({"sound frames refused": len(sound) - len(_handed_out(path))})
+            for length in islice(cycle((1, 4, 32)), bench.limit or 150):
+                start, size = packets[random.integers(1, len(packets))]
+                at = start + int(random.integers(24, size - length))
+                path.write_bytes(data[:at] + random.bytes(length) + data[at + length :])
+                if _played(path) != sound:
+                    counts["clips altered"] += 1
+                    found = _handed_out(path).items()
+                    counts["every altered frame named"] += all(sound[n] == f for n, f in found)
+            table.append({"clip": name, **counts})
+    return table
+
+
+def _traffic(bench: Bench, count: int) -> tuple[Path, list[Pixels]]:
+    """A real clip, and some of its frames at a quarter of their size."""
+    real = bench.files("footage/car-detection.mp4")[0]
+    with open_footage(real) as footage:
+        return real, [footage.frame(180 + n).pixels[:384:4, ::4].copy() for n in range(count)]
+
+
+def _played(path: Path) -> list[bytes]:
+    """PyAV's decoding from the start, up to its first error."""
+    import av
+
+    played = []
+    with av.open(str(path)) as container, suppress(av.FFmpegError):
+        for frame in container.decode(video=0):
+            played.append(_digest(frame.to_ndarray(format="rgb24")))
+    return played
+
+
+def _handed_out(path: Path) -> dict[int, bytes]:
+    found = {}
+    with open_footage(path) as footage:
+        for number in range(footage.count):
+            with suppress(Unusable):
+                found[number] = _digest(footage.frame(number).pixels)
+    return found
 
 
 def _scenes(bench: Bench, every: int) -> Iterator[tuple[Pixels, np.random.Generator, Path]]:
@@ -149,4 +201,5 @@ SUITES: dict[str, Callable[[Bench], Table]] = {
     "fusion": fusion,
     "tracking": tracking,
     "seeking": seeking,
+    "damage": damage,
 }

@@ -16,7 +16,8 @@ def camera(
     *,
     kernel: Annotated[str, Parameter(help=KERNEL_HELP.rpartition(" By default")[0])] = "estimate",
     scale: Whole = 4,
-    frame: Whole | None = None,
+    frame: Annotated[Whole | None, Parameter(alias="--frames")] = None,
+    fields: Annotated[bool | None, Parameter(negative="--no-fields")] = None,
     series: str | None = None,
     crop: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     tolerance: Whole = 0,
@@ -33,6 +34,8 @@ def camera(
         The enlargement that the kernel is for.
     frame
         Which frame, page or slice, from 0.
+    fields
+        Take each field of a clip as a frame. By default the clip's own flag decides.
     series
         Which series of a DICOM folder.
     crop
@@ -51,7 +54,8 @@ def camera(
         raise InputError("the tolerance cannot be negative")
     if save:
         require_kernel_path(save)
-    first, *others = (stack := read_stack(evidence, frames=frame, crop=crop, series=series)).frames
+    stack = read_stack(evidence, frames=frame, crop=crop, series=series, fields=fields)
+    first, *others = stack.frames
     found = assess(
         kernel, scale, first, tolerance=tolerance, others=others * (stack.axis == "slices")
     )

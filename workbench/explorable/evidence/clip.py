@@ -60,7 +60,10 @@ class Clip(Footage):
                 "lacks. Frame 0 is its first key frame."
             )
         if packets.incomplete:
-            self.warnings.append("The clip is cut short: it holds less than its header declares.")
+            self.warnings.append(
+                "The clip is cut short, or damaged near its end: it holds less than its header "
+                "declares."
+            )
 
     def identity(self, frames: Sequence[Evidence]) -> tuple[str, int]:
         return sha256_of(self.path), self.path.stat().st_size
@@ -97,9 +100,11 @@ class Clip(Footage):
             name=name_of(self.path),
             facts=facts,
         )
-        if "range" in facts and not frame.format.is_rgb:
+        if pixels.ndim == 2:
+            evidence.notes.append(f"grey, with its range ({facts['range']}) kept as stored")
+        elif not frame.format.is_rgb:
             evidence.notes.append(
-                f"converted from {frame.format.name} to {'RGB' if pixels.ndim == 3 else 'grey'}; "
+                f"converted from {frame.format.name} to RGB; "
                 f"range {facts['range']}, colour matrix {facts['colour_matrix']}"
             )
         if self._packets.aspect != 1:

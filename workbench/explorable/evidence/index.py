@@ -8,6 +8,8 @@ import numpy as np
 from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
+from explorable.evidence.units import NAL_CODECS, Counting
+
 Packet = Any
 """An ``av.Packet``, which only some releases of PyAV make generic."""
 Rows = NDArray[np.void]
@@ -16,9 +18,10 @@ NO_TIME = np.iinfo(np.int64).min
 REORDER = 17
 """No picture is shown further than this from its place in the file (H.264 buffers 16)."""
 
-_COLUMNS = ("pts", "dts", "position", "size", "key", "hidden", "holed", "marked")
+_COLUMNS = ("pts", "dts", "position", "size", "key", "hidden", "holed", "orphaned", "marked")
 """A lost picture has size 0. An edit list cuts off the ``hidden``. ``holed`` ones have bytes wiped
-to zero, which decoders read without complaint. At ``marked`` ones the demuxer met damage."""
+to zero, which decoders read without complaint. ``orphaned`` ones follow a picture that is missing.
+At ``marked`` ones the demuxer met damage."""
 _ROW = np.dtype([(name, np.int64) for name in _COLUMNS])
 _MATROSKA_OVERHEAD = 64
 _AVI_HEADER = 8
@@ -27,7 +30,8 @@ _AVI_HEADER = 8
 def index_of(packets: Iterable[Packet], stream: VideoStream, kind: str) -> Rows:
     """The rows of ``stream`` in the order of the file, from the packets of all its streams."""
     listed = [(e.pos, e.timestamp) for e in stream.index_entries if e.size] if kind == "avi" else []
-    escaped = stream.codec_context.codec.canonical_name in ("h264", "hevc")
+    codec = stream.codec_context.codec.canonical_name
+    counting = Counting(stream.codec_context.extradata) if codec == "h264" else None
     values, end, passed_over = array("q"), 0, False
     for p in packets:
         position = p.pos or 0
@@ -36,13 +40,19 @@ def index_of(packets: Iterable[Packet], stream: VideoStream, kind: str) -> Rows:
         if p.stream_index == stream.index:
             values.extend(NO_TIME if time is None else time for time in (p.pts, p.dts))
             values.extend((position, p.size, p.is_keyframe, p.is_discard))
-            values.extend((escaped and _has_hole(bytes(p)), passed_over or p.is_corrupt))
+            data = bytes(p) if codec in NAL_CODECS else b""
+            orphaned = bool(counting and counting.skips(data))
+            values.extend((_has_hole(data), orphaned, passed_over or p.is_corrupt))
             passed_over = False
     rows = np.frombuffer(values, _ROW).copy()
     if not len(rows):
         raise ValueError("it holds no frames")
-    # Zeros in most packets are a recorder's own padding.
-    rows["holed"] *= rows["holed"].mean() < 0.5
+    # What most packets show is a recorder's own habit.
+    for sign in ("holed", "orphaned"):
+        rows[sign] *= rows[sign].mean() < 0.5
+    if kind == "mpegts":
+        rows["marked"] |= rows["orphaned"]
+        _hide_fragments(rows)
     if listed:
         return _as_listed(rows, np.array(listed))
     return _gaps_filled(rows) if kind in ("matroska", "mpegts") and is_timed(rows) else rows
@@ -60,6 +70,15 @@ def _has_hole(data: bytes) -> bool:
     """H.264 and H.265 escape their zeros, so a run of them can only pad the end of a unit."""
     start = data.find(bytes(8))
     return start >= 0 and data[start:].lstrip(b"\0")[:1] > b"\x01"
+
+
+def _hide_fragments(rows: Rows) -> None:
+    """Damage can split a picture's data, and the second piece has no time."""
+    for place in np.flatnonzero(rows["pts"][1:] == NO_TIME) + 1:
+        before, row = rows[place - 1], rows[place]
+        if before["marked"] and before["pts"] != NO_TIME:
+            row["pts"], row["key"] = before["pts"] + 1, False
+            row["hidden"] = row["holed"] = row["marked"] = True
 
 
 def _as_listed(rows: Rows, listed: NDArray[np.int64]) -> Rows:

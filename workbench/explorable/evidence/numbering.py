@@ -65,7 +65,7 @@ class Numbering:
     def from_key(self, start: int) -> Iterator[tuple[int, Picture]]:
         """Numbered pictures from the key packet ``start`` on. Those that are lost are missing."""
         keys = self._packets.keys
-        pictures = iter(Decoding(self._packets, start, gappy=self._gappy))
+        pictures = iter(Decoding(self._packets, start, gappy=self._gappy, wary=True))
         if start != keys[0]:
             first = next(pictures, None)
             if not (first and first.place == start and first.stands_alone and not first.fault):

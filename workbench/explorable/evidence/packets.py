@@ -20,6 +20,12 @@ from explorable_audit.evidence import MAX_EVIDENCE_PIXELS
 
 _UNTIMED = ("avi", "asf", "h264", "hevc")
 """These give no time of display, so with B-frames only the decoder knows the order."""
+_SAMPLES = 7
+_TRAILER = 64
+_LAST_PARTS = (
+    rb"\x1c\x53\xbb\x6b|\x12\x54\xc3\x67|\x11\x4d\x9b\x74|\x10\x43\xa7\x70|\x19\x41\xa4\x69"
+)
+"""What may follow Matroska's last packet: cues, tags, a seek head, chapters or attachments."""
 
 
 class Packets:
@@ -43,25 +49,43 @@ class Packets:
         self.interval = 1 / float(stream.average_rate or stream.guessed_rate or 25)
         self.codec = stream.codec_context.codec
         self.field_order: int = getattr(stream.codec_context, "field_order", 0)
-        rows = index_of(self._rest(every_stream=True), stream, self._kind)
+        self.samples: dict[bool, list[bytes]] = {True: [], False: []}
+        """The first few key packets, and the first few others."""
+        self._end = 0
+        rows = index_of(self._sampled(), stream, self._kind)
         self.pts, self.dts = rows["pts"], rows["dts"]
         self._positions, self._sizes = rows["position"], rows["size"]
         self.keys = np.flatnonzero(rows["key"] if rows["key"].any() else rows["size"][:1])
         self.hidden = rows["hidden"] > 0
         """Pictures that an edit list cuts off. They are decoded, since others build on them."""
-        self.unsound = (rows["holed"] > 0) | (rows["size"] == 0)
+        self.orphaned = rows["orphaned"] > 0
+        self.unsound = (rows["holed"] > 0) | (rows["size"] == 0) | self.orphaned
         # An AVI file counts the frames that were dropped in recording, and leaves gaps for them.
         held = int(self.dts[-1]) + 1 if self._kind == "avi" else len(rows)
         edited = self._kind == "mov" and len(stream.index_entries) <= held
         self.incomplete = (declared > held and not edited) or self._segment_is_cut()
         self.timed = self.format.name not in _UNTIMED and is_timed(rows)
 
+    def _sampled(self) -> Iterator[Packet]:
+        for packet in self._rest(every_stream=True):
+            self._end = max(self._end, packet.pos or 0) + packet.size
+            kept = self.samples[packet.is_keyframe]
+            if len(kept) < _SAMPLES and packet.stream_index == self._stream.index:
+                kept.append(bytes(packet))
+            yield packet
+
     def _segment_is_cut(self) -> bool:
         """Matroska declares no count of frames, but it does declare its length."""
         self._file.seek(0)
         segment = re.search(rb"\x18\x53\x80\x67\x01(?!\xff)(.{7})", self._file.read(256), re.DOTALL)
-        size = self._file.seek(0, os.SEEK_END)
-        return bool(segment and segment.end() + int.from_bytes(segment[1]) > size)
+        if not segment:
+            return False
+        end = segment.end() + int.from_bytes(segment[1])
+        self._file.seek(self._end)
+        unread = end - self._end > _TRAILER and not re.search(
+            _LAST_PARTS, self._file.read(_TRAILER)
+        )
+        return unread or end > self._file.seek(0, os.SEEK_END)
 
     def __len__(self) -> int:
         return len(self.pts)

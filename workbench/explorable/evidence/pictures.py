@@ -7,8 +7,10 @@ from dataclasses import dataclass
 import av
 from av.video.frame import PictureType
 
+from explorable.evidence.garbling import Garbling
 from explorable.evidence.index import REORDER
 from explorable.evidence.packets import Packets
+from explorable.evidence.units import NAL_CODECS
 
 
 @dataclass
@@ -29,10 +31,13 @@ class Decoding:
     ----------
     gappy
         Whether sound packets may give no picture, as the second of two fields does.
+    wary
+        Whether to look for garbled pictures too, which takes a few times as long.
     """
 
-    def __init__(self, packets: Packets, start: int, *, gappy: bool) -> None:
+    def __init__(self, packets: Packets, start: int, *, gappy: bool, wary: bool = False) -> None:
         self._packets, self._start, self._gappy = packets, start, gappy
+        self._wary = wary and packets.codec.canonical_name in NAL_CODECS
         self._by_count = False
         """Whether a picture's number depends on pictures that are stored after it."""
         self._awaited: set[int] = set()
@@ -47,16 +52,19 @@ class Decoding:
         # With threads, an error is reported late, against another packet.
         codec.thread_count = 1
         # H.264's decoder flags what it conceals, and its strict mode refuses a sound open GOP.
-        strict = "+explode" * (self._packets.codec.canonical_name != "h264")
+        name = self._packets.codec.canonical_name
+        strict = "+explode" * (name != "h264")
         codec.options = {**codec.options, "err_detect": f"crccheck{strict}"}
         self._by_count = codec.has_b_frames and not self._packets.timed
+        garbling = Garbling(name, codec.extradata, self._packets.samples) if self._wary else None
         for place, packet in packets:
             if packet is None:
                 self.broken.add(place)
                 continue
             # The decoder hands a packet's time on to its picture, so the place travels as that.
             packet.pts, packet.dts = place, None
-            if packet.is_corrupt or self._packets.unsound[place]:
+            garbled = garbling and garbling.finds(bytes(packet), packet.is_keyframe)
+            if garbled or packet.is_corrupt or self._packets.unsound[place]:
                 self.broken.add(place)
             if not self._packets.hidden[place]:
                 self._awaited.add(place)
@@ -104,7 +112,9 @@ class Decoding:
                 self.broken.add(place)
 
     def _judged(self, picture: Picture) -> Picture:
-        if picture.place in self.broken:
+        if self._packets.orphaned[picture.place]:
+            picture.fault = "it builds on a frame that is missing"
+        elif picture.place in self.broken:
             picture.fault = "its data is damaged"
         elif picture.stands_alone:
             # Pictures stored after a key frame but shown before it have been judged already.

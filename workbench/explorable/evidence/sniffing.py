@@ -8,7 +8,7 @@ HEAD = 4096
 
 _PICTURES = {
     "tiff": rb"II[*+]\0|MM\0[*+]",
-    "photo": rb"\x89PNG|\xff\xd8\xff|BM|RIFF....WEBP",
+    "photo": rb"\x89PNG|\xff\xd8\xff|BM.{12}[\x0c-\x7c]\0\0\0|RIFF....WEBP",
     "heic": rb"....ftyp(?:hei[cxms]|hev[cx]|mif1|msf1)",
 }
 _CLIPS = {
