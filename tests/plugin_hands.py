@@ -15,7 +15,10 @@ from explorable_napari.panels.workbench import TABS
 
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 CONTROL = Qt.KeyboardModifier.ControlModifier
-PATIENCE, NAP = 180, 0.01
+PATIENCE, NAP = 600, 0.01
+MOVE_SECONDS = 0.011
+"""vispy drops a move that follows another within 10 ms."""
+NESTING = 12
 needs_display = pytest.mark.skipif(
     sys.platform == "linux" and not os.environ.get("DISPLAY"),
     reason="needs a display, such as Xvfb",
@@ -24,6 +27,9 @@ needs_display = pytest.mark.skipif(
 
 def pump():
     QApplication.processEvents()
+    # A change of size climbs one parent in each round, and a click must not come in between.
+    for _ in range(NESTING):
+        QCoreApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
     QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
 
@@ -62,6 +68,13 @@ class Hands:
         pump()
 
     def click(self, widget, at=None, held=PLAIN, wait=True):
+        place = self._reach(widget, at)
+        QTest.mouseClick(widget.window().windowHandle(), LEFT, held, place)
+        if wait:
+            self.settle()
+
+    def _reach(self, widget, at=None):
+        """Scroll to a widget, and give its place in the window."""
         pump()
         assert widget.isVisible(), self.said
         assert widget.isEnabled(), self.said
@@ -75,9 +88,7 @@ class Hands:
         place = widget.mapTo(top, at)
         under = top.childAt(place)
         assert under is widget or widget.isAncestorOf(under), f"{under} covers {widget}"
-        QTest.mouseClick(top.windowHandle(), LEFT, held, place)
-        if wait:
-            self.settle()
+        return place
 
     def key(self, key, held=PLAIN):
         self._activate()
@@ -100,7 +111,11 @@ class Hands:
         """In a drop-down list, the first item that starts with ``words``."""
         index = box.findText(words, Qt.MatchFlag.MatchStartsWith | Qt.MatchFlag.MatchCaseSensitive)
         assert index >= 0, words
-        self.click(box)
+        self._activate()
+        self._reach(box)
+        # By key: Qt shuts the list again if the click that opened it takes 0.4 s.
+        box.setFocus()
+        QTest.keyClick(box, Qt.Key.Key_F4)
         view = box.view()
         until(view.isVisible)
         view.setCurrentIndex(box.model().index(index, 0))
@@ -140,21 +155,27 @@ class Hands:
         )
 
     def hover(self, x, y):
-        """The canvas drops moves that come too quickly, so this one is made until it is taken."""
-        pitch, tolerance = self.desk.ground.pitch, 1.5 / self.viewer.scene.camera.zoom
+        """Move there, and wait until napari has seen exactly that move."""
         handle, place = self._target(x, y)
+        # Qt passes on no move to where it believes that the pointer is already.
+        for aside in (QPoint(), QPoint(1, 0), QPoint()):
+            if self._move(handle, place + aside) and aside.isNull():
+                return
+        pytest.fail("the canvas did not get the move")
 
-        def arrived():
-            if (
-                np.abs(self.viewer.cursor.position[-2:] - np.multiply((y, x), pitch)).max()
-                < tolerance
-            ):
-                return True
-            QTest.mouseMove(handle, place + QPoint(1, 0))
-            QTest.mouseMove(handle, place)
+    def _move(self, handle, place):
+        events, taken = self.viewer.window._qt_viewer.canvas.events, []
+        spot = self.window.canvas.mapFrom(self.window.main, place)
+        events.mouse_move.connect(note := lambda event: taken.append(tuple(event.pos)))
+        time.sleep(MOVE_SECONDS)
+        QTest.mouseMove(handle, place)
+        events.mouse_move.disconnect(note)
+        if spot.toTuple() not in taken:
             return False
-
-        until(arrived)
+        # napari itself takes moves from a timer.
+        world = self.viewer.canvas_to_world((spot.y(), spot.x()), (0, 0))
+        until(lambda: np.allclose(self.viewer.cursor.position, world))
+        return True
 
     def tap(self, *points):
         for point in points:

@@ -1,6 +1,7 @@
 """What lies under the panels, without a screen."""
 
 import json
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -9,16 +10,19 @@ import pytest
 from npe2 import PluginManifest
 
 import explorable_napari
-from explorable import InputError, Session, tools, verify
+from explorable import InputError, Session, batching, tools, verify
+from explorable.models import model_record
 from explorable.samples import write_ct_series
 from explorable.verdicts import QUESTIONS
+from explorable.verdicts.patterns.typeface import Typeface
 from explorable_napari import contributions, marks, recent, samples
+from explorable_napari.chores import TASKS
 from explorable_napari.controller import Controller
 from explorable_napari.marks import Mark
 from explorable_napari.sources import Source
-from explorable_napari.tasks import TASKS
 from explorable_napari.wording import sentence
-from support import load, rewrite
+from support import load, photograph, rewrite, save
+from test_typeface import TEXTS, plate
 
 BOX = Mark.box(1, 2, 8, 4.5)
 
@@ -50,6 +54,11 @@ def run(controller, name, **values):
             Mark.of("path", [(1, 2), (3, 4)]),
             tools.Smooth,
             {"shape": "pen", "points": ((1, 2), (3, 4))},
+        ),
+        (
+            Mark.typed("1,2 3,4", line=True),
+            tools.Smooth,
+            {"shape": "line", "points": ((1, 2), (3, 4))},
         ),
         (Mark.typed("3.5, 4"), QUESTIONS["lesion"], {"at": (3.5, 4)}),
         (Mark.box(0, 3, 8, 2).turned_to(90), tools.Imprint, {"region": (0, 3, 8, 2), "rotate": 90}),
@@ -159,6 +168,53 @@ def test_tasks_work_on_a_session_that_is_still_open(controller):
     assert controller.snapshot().model == "photo-x4"
     controller.close()
     assert verify("case.xsr").ok
+
+
+def test_a_batch_repeats_the_open_session(controller, monkeypatch):
+    monkeypatch.setattr(batching, "run_all", lambda work, jobs, *_: ((j, work(j)) for j in jobs))
+    controller.apply(tools.Variance(region=(12, 10, 8, 8)))
+    Path("many").mkdir()
+    shutil.copy("evidence.png", "many")
+    done = run(controller, "batch", source="many", output="out", examiner="B. Examiner")
+    assert (done.verdict, done.written.read_text().count("evidence.png.xsr")) == ("1 done", 1)
+    with Session.open("out/evidence.png.xsr") as made:
+        assert made.history.opened.examiner == "B. Examiner"
+        assert np.array_equal(made.pixels(), controller.session.pixels())
+
+
+def test_a_typeface_and_a_model_are_learned_and_frames_listed():
+    rows = ["file,x,y,width,height,text"]
+    for text in TEXTS:
+        plate(text).save(f"{text}.png")
+        rows.append(f"{text}.png,20,15,130,60,{text}")
+    Path("labels.csv").write_text("\n".join(rows))
+    done = run(None, "typeface", labels="labels.csv", output="kind.typeface", pattern="A-9999")
+    assert f"from {len(TEXTS)} photographs" in done.verdict
+    assert Typeface.load("kind.typeface").photographs == len(TEXTS)
+    Path("photos").mkdir()
+    save("photos/cat.png", photograph("chelsea"))
+    steps = {"fidelity_steps": 1, "control_steps": 0, "batch": 1}
+    run(None, "train", folder="photos", output="own.safetensors", scale=2, **steps)
+    assert model_record("own.safetensors", {}).weights
+    listed = run(None, "frames", evidence=samples.clip(), frames="2-3").details
+    assert [line.split()[0] for line in listed[-3:-1]] == ["2", "3"]
+
+
+def test_a_device_that_failed_is_not_kept(controller):
+    with pytest.raises(InputError):
+        controller.create(Path("evidence.png"), Path("other.xsr"), device="abacus")
+    assert controller.device == "cpu"
+
+
+def test_results_and_comparisons_name_their_slice():
+    controller, options = Controller(), {"frames": "1-2", "crop": "40,20,24,24", "model": "none"}
+    controller.create(write_ct_series(Path("series")), Path("ct.xsr"), **options)
+    controller.look_at(1)
+    controller.test(QUESTIONS["lesion"](at=(52, 32), diameter_mm=3, contrast=100))
+    controller.look_at(0)
+    assert controller.snapshot().results[0][1].endswith("lesion test, slice 2")
+    assert controller.comparison(["v2"]).sheets[0].caption == "Evidence, slice 2"
+    controller.close()
 
 
 def test_the_recent_list_holds_only_sessions_that_exist(controller):

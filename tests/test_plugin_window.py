@@ -2,19 +2,23 @@
 
 import shutil
 import threading
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import pydicom
 import pytest
 from qtpy.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
-from qtpy.QtGui import QDragEnterEvent, QDropEvent
-from qtpy.QtWidgets import QApplication
+from qtpy.QtGui import QDragEnterEvent, QDropEvent, QWheelEvent
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QApplication, QLabel
 
 import plugin_jobs
-from explorable import Session, tools, verify
+from explorable import InputError, Session, tools, verify
 from explorable.samples import TRUE_TEXT, write_ct_series
 from explorable.verdicts.patterns.pattern import bare
-from explorable_napari import recent, samples
+from explorable_napari import contributions, recent, samples, slots
+from explorable_napari.jobs import Job, Jobs
 from explorable_napari.marks import Mark
 from plugin_hands import CONTROL, LEFT, PLAIN, Hands, needs_display, until
 from support import load, save
@@ -63,6 +67,25 @@ def on_screen(hands, pixels, scale):
     return np.array_equal(seen, [pixels[place] for place in places])
 
 
+@contextmanager
+def held_up(hands, monkeypatch, owner, name):
+    """Keeps the worker waiting in a method. Gives a function that waits until it is there."""
+    started, allowed, method = threading.Event(), threading.Event(), getattr(owner, name)
+
+    def waiting(*arguments):
+        started.set()
+        allowed.wait()
+        return method(*arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(owner, name, waiting)
+        try:
+            yield lambda: until(started.is_set)
+        finally:
+            allowed.set()
+        hands.settle()
+
+
 def asked(hands):
     return hands.session.variant().step.request.parameters
 
@@ -70,6 +93,7 @@ def asked(hands):
 def test_read_a_plate_from_a_clip(hands):
     for _ in plugin_jobs.read_a_plate(hands):
         assert hands.bench.message.tone != "bad" or not hands.said
+    table = hands.bench.test.finding.table
     blind, named = hands.session.results
     assert (blind.blind, named.blind) == (True, False)
     assert bare(blind.finding.ranking[0].text) == bare(TRUE_TEXT)
@@ -78,6 +102,11 @@ def test_read_a_plate_from_a_clip(hands):
     assert len(hands.session.history.opened.evidence.frames) > 1
     assert verify("plate.xsr", files=[samples.clip(), *Path().glob("plate-*.png")]).ok
     assert len(list(Path().glob("plate-*.png"))) == 1
+    hands.tab("Test")
+    for _ in range(2):
+        hands.variant("v1")
+        hands.item(table, table.topLevelItem(0))
+        assert hands.desk.snapshot.variant.id == table.topLevelItem(0).text(3)
 
 
 def test_explore_a_ct_finding(hands):
@@ -98,6 +127,12 @@ def test_explore_a_ct_finding(hands):
     assert (adopted.parent, len(adopted.borrowed)) == ("v1", 1)
     assert verify("ct.xsr", files=[next(Path().glob("ct-v*.dcm"))]).ok
     assert "CT_small" not in (recent.folder() / "recent.json").read_text()
+    hands.tab("Explore")
+    gallery = hands.bench.explore.gallery
+    hands.click(hands.history.undo)
+    hands.item(gallery.thumbnails, gallery.thumbnails.item(0))
+    hands.click(gallery.adopt)
+    assert hands.session.variant().step.parent == "v1"
 
 
 def test_reopen_verify_and_report(hands):
@@ -197,6 +232,8 @@ def test_an_imprint_is_dragged_turned_and_nudged_with_its_misfit_live(hands, exp
     tried = history.records[-1].event
     assert tried.request.parameters["region"] == pytest.approx([16.1, 12, 24, 10], abs=0.3)
     assert f"{tried.misfit.content:.1f} levels" in explore.notice.words != shown
+    hands.type(hands.history.note, "a remark")
+    assert f"{tried.misfit.content:.1f} levels" in explore.notice.words
     handle = hands.viewer.layers["region"]._selected_box[-1][::-1]
     hands.drag(handle, (28.1 + 8 * np.sin(0.35), 17 - 8 * np.cos(0.35)))
     hands.click(explore.apply)
@@ -204,7 +241,11 @@ def test_an_imprint_is_dragged_turned_and_nudged_with_its_misfit_live(hands, exp
     assert asked(hands)["region"] == pytest.approx([16.1, 12, 24, 10], abs=0.3)
     assert asked(hands)["search"] == 0
     assert str(hands.session.variant().misfit) in hands.history.details.words
-    texts = {record.event.request.parameters["text"] for record in history.records[2:]}
+    texts = {
+        record.event.request.parameters["text"]
+        for record in history.records[2:]
+        if record.event.kind != "noted"
+    }
     assert texts == {"AB12"}
 
 
@@ -240,6 +281,25 @@ def test_knobs_preview_unrecorded_and_the_style_map_is_painted(hands, explore):
     )
 
 
+def test_the_brush_leaves_no_trace_on_the_picture(hands, explore):
+    before = hands.viewer.screenshot(flash=False)
+    hands.pick(explore.chooser, "Variance")
+    hands.click(explore.marker.buttons["brush"])
+    hands.drag((12, 8), (20, 18))
+    hands.click(explore.marker.place.clear)
+    hands.click(hands.window.view.modes["pan"])
+    assert np.array_equal(hands.viewer.screenshot(flash=False), before)
+
+
+def test_a_deep_tree_stays_in_view(hands, case):
+    for _ in range(12):
+        case.apply(tools.Alternatives(region=(5, 5, 2, 2), count=2))
+    case.close()
+    hands.open("case.xsr")
+    tree = hands.history.tree
+    assert tree.visualItemRect(hands.history.items["v25"]).left() < tree.width() / 4
+
+
 def test_the_pen_draws_and_lost_layers_cost_nothing(hands, explore):
     hands.pick(explore.chooser, "Smooth")
     hands.drag((12, 10), (20, 20), (30, 10))
@@ -264,27 +324,173 @@ def test_the_pen_draws_and_lost_layers_cost_nothing(hands, explore):
     assert verify("case.xsr", files=["saved.png"]).ok
 
 
+def test_no_layer_passes_for_another(hands, explore):
+    caption, layers = hands.viewer.canvas.overlays.text, hands.viewer.layers
+    hands.pick(explore.chooser, "Variance")
+    hands.click(explore.apply)
+    hands.click(hands.window.view.views["residual"])
+    hands.key(Key.Key_F)
+    with pytest.raises(InputError, match="no longer in view"):
+        contributions.write("map.png", None, {"metadata": layers["map"].metadata})
+    hands.desk.run(lambda _: hands.desk.controller.undo())
+    hands.settle()
+    layers["hypothesis"].visible = True
+    assert caption.text == "Hypothesis, not a recording: v1"
+    assert np.array_equal(layers["hypothesis"].data, hands.session.pixels("v1"))
+    layers["hypothesis"].visible = False
+    copy = hands.viewer.add_image(hands.session.pixels("v2"), name="copy")
+    assert caption.text == "Evidence\nWith a layer from outside the record: copy"
+    copy.visible = False
+    assert caption.text == "Evidence"
+    layers.remove(copy)
+
+
+def test_side_by_side_shows_each_variant_with_one_zoom(hands, evidence):
+    with Session.create(evidence, "case.xsr", crop="8,4,40,30", model="none") as case:
+        misfit = case.apply(tools.Imprint(region=(12, 10, 24, 10), text="AB")).misfit
+        case.apply(tools.Variance(region=(12, 10, 24, 10)))
+        pictures = [case.evidence(), case.pixels("v1"), case.pixels("v3")]
+    hands.open("case.xsr")
+    hands.variant("v1")
+    hands.variant("v3", CONTROL)
+    sides, spot = hands.desk.stage.canvas.sides, QPoint(30, -20)
+    assert sides.comparison.sheets[2].caption.endswith(f"misfit {misfit.content:.1f} in v2")
+    cells, still = sides.cells(), (Qt.MouseButton.NoButton, PLAIN, Qt.ScrollPhase.NoScrollPhase)
+    pivot, corner = (cells[1].center() + spot).toPointF(), cells[1].topLeft().toPointF()
+    fixed, far = sides.under(pivot), sides.under(corner)
+    QApplication.sendEvent(
+        sides, QWheelEvent(pivot, pivot, QPoint(), QPoint(0, 240), *still, False)
+    )
+    assert sides.under(pivot) == pytest.approx(fixed)
+    assert (sides.under(corner) - fixed) * 1.25**2 == pytest.approx(far - fixed)
+    QTest.mousePress(sides, LEFT, PLAIN, cells[0].center())
+    QTest.mouseMove(sides, cells[0].center() + spot)
+    QTest.mouseRelease(sides, LEFT, PLAIN, cells[0].center() + spot)
+    assert sides.under(pivot + spot.toPointF()) == pytest.approx(fixed)
+    shot = sides.grab().toImage()
+    for cell, pixels, scale in zip(cells, pictures, (1, 4, 4), strict=True):
+        for step in range(-40, 40, 7):
+            place = cell.center() + QPoint(step, step // 2)
+            x, y = (sides.under(place.toPointF() + QPointF(0.5, 0.5)) - (8, 4)) * scale
+            assert shot.pixelColor(place).getRgb()[:3] == tuple(pixels[int(y), int(x)])
+    sides.fit((500, 500, 10, 10))
+    assert sides.grab().toImage().pixelColor(cells[1].center()).getRgb()[:3] == (0, 0, 0)
+    hands.key(Key.Key_F)
+    assert not sides.isVisible()
+
+
+def test_large_pictures_are_exact_and_cost_no_new_layers_or_shaders(hands, evidence, monkeypatch):
+    from vispy.visuals.shaders import ModularProgram
+
+    monkeypatch.setattr(slots, "_TEXTURE_SIDE", 128)
+    layers, views, built = hands.viewer.layers, hands.window.view.views, []
+    for name in ("case.xsr", "other.xsr"):
+        Session.create(evidence, name, crop="8,4,40,30", model="none").close()
+        hands.open(name)
+        assert layers["hypothesis"].multiscale
+        assert on_screen(hands, hands.session.pixels(), 4)
+        hands.click(views["residual"])
+        built.append(list(layers))
+        for view in ("unmeasured", "side by side", "hypothesis"):
+            hands.click(views[view])
+    assert built == [list(layers)] * 2
+    hands.tab("Explore")
+    hands.pick(hands.bench.explore.chooser, "Variance")
+    hands.drag((14, 12), (34, 22))
+    hands.viewer.screenshot(flash=False)
+    builds, build = [], ModularProgram._build
+    monkeypatch.setattr(ModularProgram, "_build", lambda program: builds.append(build(program)))
+    hands.drag((24, 17), (26, 18))
+    hands.viewer.screenshot(flash=False)
+    assert hands.desk.drawing.marks["region"].bounds[0] == pytest.approx(16, abs=0.2)
+    assert not builds
+
+
+def test_late_work_lands_in_no_other_view_or_session(hands, explore, monkeypatch):
+    views, history = hands.window.view.views, hands.history
+    with held_up(hands, monkeypatch, Session, "map") as reached:
+        hands.click(views["unmeasured"], wait=False)
+        reached()
+        hands.click(views["evidence"], wait=False)
+    assert hands.desk.stage.view == "evidence"
+    Session.create("evidence.png", "other.xsr", model="none").close()
+    with held_up(hands, monkeypatch, Session, "close") as reached:
+        hands.desk.open(Path("other.xsr"))
+        reached()
+        history.note.set("about the first case")
+        QTest.keyClick(history.note.native, Key.Key_Return)
+    assert (hands.desk.snapshot.path.name, hands.session.variant().notes) == ("other.xsr", [])
+    assert hands.said.startswith("Not done")
+
+
+def test_waiting_work_keeps_its_order_and_notes_outlive_the_window(qapp):
+    jobs, done = Jobs(), []
+
+    def start(name, **options):
+        jobs.start(Job(lambda _: done.append(name), lambda _: None, **options))
+
+    start("first")
+    for name in ("select a", "select b", "edit", "select c"):
+        start(name, key="select" * (name != "edit"))
+    until(lambda: jobs.idle)
+    start("in hand")
+    start("never")
+    start("note", saves=True)
+    jobs.close()
+    assert done == ["first", "select b", "edit", "select c", "in hand", "note"]
+
+
+def test_what_is_typed_is_never_taken_for_something_else(hands, explore):
+    history = hands.history
+    hands.pick(explore.chooser, "Variance")
+    hands.type(explore.marker.place, "10,8,12", enter=False)
+    hands.click(explore.apply)
+    assert hands.said.startswith("Not done: '10,8,12' is not")
+    assert len(hands.session.variants) == 1
+    hands.type(explore.marker.place, "10,8,12,9", enter=False)
+    hands.type(history.note, "about v1", enter=False)
+    hands.click(explore.apply)
+    assert (asked(hands)["region"], history.note.value) == ([10, 8, 12, 9], "")
+    hands.variant("v1")
+    assert history.note.value == "about v1"
+    hands.type(history.name, "v7")
+    assert (history.name.value, hands.said[:8]) == ("v7", "Not done")
+    hands.pick(explore.chooser, "Imprint")
+    hands.type(explore.form["rotate"], "nan")
+    assert hands.desk.drawing.marks["region"] == Mark.box(10, 8, 12, 9)
+    hands.open("~nobody-at-all.png")
+    assert hands.said.startswith("Not done: cannot read")
+
+
+def test_a_camera_is_saved_and_a_patient_is_named_only_on_request(hands, evidence):
+    tasks = hands.bench.tasks
+    hands.open(evidence)
+    hands.tab("Tasks")
+    hands.type(tasks.form["kernel"], "gaussian:0.4")
+    hands.type(tasks.form["save"], "kernel.npy")
+    hands.click(tasks.run)
+    assert tasks.verdict.words.startswith("Camera: "), hands.said
+    assert np.load("kernel.npy").sum() == pytest.approx(1)
+    hands.open(write_ct_series(Path("series")))
+    hands.tab("Tasks")
+    hands.pick(tasks.chooser, "List a folder")
+    name = str(pydicom.dcmread("series/0.dcm").PatientName)
+    for identify in (False, True):
+        tasks.form["identify"].set(identify)
+        hands.click(tasks.run)
+        assert (name in tasks.verdict.words) == identify
+
+
 def test_errors_are_sentences_and_a_cancelled_edit_is_on_record(hands, explore, monkeypatch):
     hands.pick(explore.chooser, "Variance")
     hands.type(explore.form["amount"], "99")
     hands.click(explore.apply)
     assert hands.said == "Not done: variance: amount: Input should be less than or equal to 8."
     hands.click(explore.reset)
-    started, allowed, objective = threading.Event(), threading.Event(), tools.Variance.objective
-
-    def held_up(tool, scene):
-        started.set()
-        allowed.wait()
-        return objective(tool, scene)
-
-    monkeypatch.setattr(tools.Variance, "objective", held_up)
-    try:
+    with held_up(hands, monkeypatch, tools.Variance, "objective") as reached:
         hands.click(explore.apply, wait=False)
-        until(started.is_set)
+        reached()
         hands.click(hands.window.status.cancel, wait=False)
-    finally:
-        allowed.set()
-    hands.settle()
     assert (hands.said, hands.session.history.records[-1].event.outcome) == (
         "Cancelled.",
         "cancelled",
@@ -343,6 +549,11 @@ def test_the_window_fits_a_small_screen(hands, explore):
         explore.choose(name)
         hands.settle()
         assert explore.body.minimumSizeHint().width() <= explore.width(), name
+    hands.tab("Test")
+    hands.pick(hands.bench.test.chooser, "Lesion")
+    for words in hands.bench.test.form.findChildren(QLabel):
+        if words.isVisible() and words.property("kind") == "hint":
+            assert words.height() <= words.heightForWidth(words.width()) + 4, words.text()
     needed = hands.window.main.minimumSizeHint()
     assert needed.width() <= 1366
     assert needed.height() <= 680

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import napari
 import numpy as np
@@ -12,6 +12,7 @@ from qtpy.QtWidgets import QWidget
 from explorable import InputError
 from explorable.evidence import is_dicom
 from explorable.evidence.sniffing import clip_kind, head_of
+from explorable.exports import MapKind
 from explorable_napari import samples
 from explorable_napari.canvas import EVIDENCE, HYPOTHESIS, MAP
 from explorable_napari.slots import OURS, layer_data
@@ -84,6 +85,8 @@ def write(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
     if not window or not window.desk.snapshot or kind not in (EVIDENCE, HYPOTHESIS, MAP):
         raise InputError("only the evidence, hypothesis or map of an open session can be exported")
     desk, written = window.desk, list[str]()
+    if kind == MAP and desk.stage.view not in get_args(MapKind):
+        raise InputError("that map is no longer in view; show it again, then export it")
     what: Any = {EVIDENCE: "evidence", HYPOTHESIS: "variant"}.get(kind, desk.stage.view)
     desk.run(
         lambda _: desk.controller.writable().export(path, desk.controller.variant, what=what),

@@ -15,14 +15,14 @@ from explorable import InputError, Session
 from explorable.engine.outcome import OnProgress, Preview
 from explorable.exports import MapKind
 from explorable_audit.evidence import Display
-from explorable_audit.history import Variant
+from explorable_audit.history import History, Variant
 from explorable_audit.store import Store
 from explorable_audit.verification import Verification
 from explorable_audit.wording import made_by, visible
 from explorable_audit.writer import Writer
 from explorable_napari import recent
 from explorable_napari.sheets import Comparison, Sheet, placed, sheet_of
-from explorable_napari.snapshot import Describer, Outcome, Snapshot, caption_of
+from explorable_napari.snapshot import Describer, Outcome, Snapshot, caption_of, evidence_caption
 
 if TYPE_CHECKING:
     from explorable.tools import Tool
@@ -61,9 +61,10 @@ class Controller:
         """The variant on screen, which edits, tests and exports start from."""
         return self.session.variant(self._viewed)
 
-    def create(self, evidence: Path, path: Path, **options: Any) -> None:
+    def create(self, evidence: Path, path: Path, *, device: str = "cpu", **options: Any) -> None:
         """Start a session, with the options of `Session.create`. On failure, the old one stays."""
-        self._hold(Session.create(evidence, path, device=self.device, **options), new=True)
+        self._hold(Session.create(evidence, path, device=device, **options), new=True)
+        self.device = device
 
     def open(self, path: Path, *, who: str | None = None, read_only: bool | None = None) -> str:
         """Open a session, and say what was unusual about that.
@@ -217,12 +218,14 @@ class Controller:
         window, changed = evidence.box, [d for i in images if (d := i.difference(images[0]))]
         if changed and images[0].box.area > _WHOLE_COMPARISON:
             window = reduce(or_, changed).coarser(scale).grown(_COMPARISON_MARGIN, window)
-        sheets = [sheet_of(store, frame, evidence.read(window), caption="Evidence")]
+        history = self.session.history
+        caption = evidence_caption(history.opened, frame)
+        sheets = [sheet_of(store, frame, evidence.read(window), caption=caption)]
         for variant, image in zip(variants, images, strict=True):
             pixels = image.read(window.finer(scale))
-            sheets.append(sheet_of(store, frame, pixels, scale, _short_caption(variant)))
+            sheets.append(sheet_of(store, frame, pixels, scale, _short_caption(history, variant)))
         edits = [variant.step.window for variant in variants if variant.step.parent]
-        focus, opened = reduce(or_, edits or [window]), self.session.history.opened
+        focus, opened = reduce(or_, edits or [window]), history.opened
         x, y = opened.evidence.origin
         return Comparison(
             [placed(sheet, window) for sheet in sheets],
@@ -251,8 +254,13 @@ class Controller:
         return self._held
 
 
-def _short_caption(variant: Variant) -> str:
+def _short_caption(history: History, variant: Variant) -> str:
     step = variant.step
     what = step.showing.candidate if step.showing else variant.name or made_by(step)
-    misfit = f", misfit {variant.misfit.content:.1f}" if variant.misfit else ""
-    return f"Hypothesis {variant.id}\n{visible(what, one_line=True)}{misfit}"
+    misfits = ", ".join(
+        f"{source.misfit.content:.1f}" + f" in {source.id}" * (source is not variant)
+        for source in history.brought_in(variant)[::-1]
+        if source.misfit
+    )
+    lines = [f"Hypothesis {variant.id}: {visible(what, one_line=True)}"]
+    return "\n".join(lines + [f"misfit {misfits}"] * bool(misfits))

@@ -1,6 +1,5 @@
 """What the panels of one viewer share: the controller, its worker, the pictures and the marks."""
 
-import gc
 import math
 import time
 from collections.abc import Callable
@@ -21,11 +20,11 @@ from explorable_napari.sheets import Sheet
 from explorable_napari.snapshot import Snapshot, Tone
 from explorable_napari.sources import Look, Source, damaged, is_session
 from explorable_napari.stage import Stage
+from explorable_napari.tuning import spare_imports
 from explorable_napari.wording import Cancelled, sentence
 
 Result = TypeVar("Result")
 _PREVIEW_SECONDS = 0.2
-_COLLECTIONS_BETWEEN_FULL_ONES = 1000
 
 
 class Desk(QObject):
@@ -71,11 +70,9 @@ class Desk(QObject):
         def work(_: Report) -> None:
             for module in ("explorable.engine.core", "explorable.verdicts"):
                 import_module(module)
-            # A full collection stops every thread, for 0.25 s with torch's and napari's objects.
-            gc.freeze()
-            gc.set_threshold(*gc.get_threshold()[:2], _COLLECTIONS_BETWEEN_FULL_ONES)
+            spare_imports()
 
-        self.jobs.start(Job(work, lambda _: self.loaded.emit()))
+        self.jobs.start(Job(work, lambda _: self.loaded.emit(), opens=True))
 
     def run(
         self,
@@ -84,8 +81,14 @@ class Desk(QObject):
         *,
         title: str = "",
         key: str = "",
+        opens: bool = False,
+        saves: bool = False,
+        otherwise: Callable[[], object] | None = None,
     ) -> None:
-        """Do ``work`` on the worker, show the session as it then is, and hand ``then`` the result."""
+        """Do ``work`` on the worker, show the session as it then is, and hand ``then`` the result.
+
+        ``otherwise`` is called if it fails. The other options are those of `Job`.
+        """
 
         def both(report: Report) -> tuple[Any, BaseException | None, Snapshot | None]:
             result = error = None
@@ -105,13 +108,15 @@ class Desk(QObject):
             self._take(snapshot)
             if error:
                 self._fail(error)
+                if otherwise:
+                    otherwise()
             elif then:
                 then(result)
 
         if title:
             self.say("")
             self.wants_keys.emit()
-        self.jobs.start(Job(both, done, title, key))
+        self.jobs.start(Job(both, done, title, key, opens, saves))
 
     def open(self, path: Path, *, read_only: bool | None = None, **choices: Any) -> None:
         """Open a session, or show evidence so that a session can be started from it."""
@@ -132,10 +137,10 @@ class Desk(QObject):
             if isinstance(result, Look):
                 self.look = result
                 self._replace()
-            else:
+            elif result:
                 self.say(result)
 
-        self.run(work, opened, title="Opening")
+        self.run(work, opened, title="Opening", opens=True)
 
     def create(self, evidence: Path, path: Path, **options: Any) -> None:
         """Start a session, with the options of `Session.create`."""
@@ -144,7 +149,7 @@ class Desk(QObject):
             self.controller.create(evidence, path, progress=progress, **options)
             self._hold(None)
 
-        self.run(work, title="Making the first variant")
+        self.run(work, title="Making the first variant", opens=True)
 
     def close(self) -> None:
         def work(_: Report) -> None:
@@ -155,7 +160,7 @@ class Desk(QObject):
             self.look = None
             self._replace()
 
-        self.run(work, closed, title="Closing")
+        self.run(work, closed, title="Closing", opens=True)
 
     def shut_down(self) -> None:
         """Stop any work, and leave the session as one file."""
@@ -229,13 +234,18 @@ class Desk(QObject):
         self.changed.emit()
 
     def _replace(self) -> None:
+        lost = self.jobs.start_over()
         self.stage.reset()
         self.drawing.reset(self.ground, self.snapshot.opened.camera.scale if self.snapshot else 1)
         self.stage.paint()
         self.stage.canvas.fit()
         self.changed.emit()
         self.replaced.emit()
+        if lost:
+            self.say("Not done: your last action, since its session had been closed.", "caution")
 
     def _fail(self, error: BaseException) -> None:
         self.say(sentence(error), "plain" if isinstance(error, Cancelled) else "bad")
+        # A preview would pass for one of the settings that failed.
+        self.stage.show_preview(None)
         self.stage.viewed.emit()

@@ -13,9 +13,9 @@ from pydantic.fields import FieldInfo
 from qtpy.QtCore import QObject, QTimer, Signal
 
 from explorable_napari import marks
-from explorable_napari.canvas import AMBER
 from explorable_napari.marks import Mark, Point
 from explorable_napari.paint import Paint
+from explorable_napari.panels.parts import AMBER
 from explorable_napari.sheets import Sheet
 from explorable_napari.slots import OURS, units_of
 
@@ -68,7 +68,7 @@ class Drawing(QObject):
     def reset(self, ground: Sheet | None, scale: int = 1) -> None:
         """Start afresh over other evidence, whose variants are ``scale`` times finer."""
         layers = self._viewer.layers
-        self.paint.remove()
+        self.paint.reset()
         self._ground, self._scale = ground, scale
         self.marks, self._clicks = dict.fromkeys(_COLOURS), []
         for role, layer in list(self._shapes.items()):
@@ -96,6 +96,7 @@ class Drawing(QObject):
                 other.mode = "pan_zoom"
         for shapes in self._shapes.values():
             shapes._value = (None, None)  # Else the shape under the pointer stays lit.
+            shapes.selected_data = set()
         if self._ground and self.mode in _PAINT_MODES:
             self._activate(self.paint.take_up(self._ground, self._scale), _PAINT_MODES[mode])
             self.set_mark(None)
@@ -183,13 +184,14 @@ class Drawing(QObject):
             points = (mark.points[0], *mark.points[:0:-1]) if boxed else mark.points
             shapes = [ring if mark.kind == "point" else (points, mark.kind)]
         with self._quietly():
-            layer.selected_data = set()
-            layer.data = []
+            if layer.selected_data:
+                layer.selected_data = set()
             layer.current_edge_width = _LINE / zoom
             if shapes and not layer.visible:
                 layer.visible = True
-            for points, kind in shapes:
-                layer.add(np.array(points)[:, ::-1], shape_type=kind)
+            layer.data = [(np.array(points)[:, ::-1], kind) for points, kind in shapes]
+            if set(layer.edge_width) - {layer.current_edge_width}:
+                layer.edge_width = layer.current_edge_width
             if mark and (self.mode, self.role) == ("adjust", role):
                 layer.selected_data = {0}
 

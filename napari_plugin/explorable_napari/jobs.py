@@ -11,6 +11,7 @@ from typing import Any
 from qtpy.QtCore import QObject, Signal
 
 from explorable.engine.outcome import Progress
+from explorable_napari.tuning import give_way
 from explorable_napari.wording import Cancelled
 
 Report = Callable[[Progress], None]
@@ -26,6 +27,10 @@ class Job:
     """Shown beside a progress bar. Work that takes only a moment has none."""
     key: str = ""
     """A job replaces a waiting one with the same key, so that a moving knob leaves no backlog."""
+    opens: bool = False
+    """It means the same whichever session is open when its turn comes."""
+    saves: bool = False
+    """It holds the user's words, so it is done even if the window closes first."""
 
 
 class Jobs(QObject):
@@ -37,7 +42,7 @@ class Jobs(QObject):
 
     def __init__(self) -> None:
         super().__init__()
-        self._worker = ThreadPoolExecutor(1, "explorable")
+        self._worker = ThreadPoolExecutor(1, "explorable", give_way)
         self._waiting: deque[Job] = deque()
         self._running: Job | None = None
         self._cancel, self._reported, self._closed = threading.Event(), 0.0, False
@@ -53,7 +58,13 @@ class Jobs(QObject):
 
     def start(self, job: Job) -> None:
         if not self._closed:
-            self.drop(job.key)
+            for waiting in reversed(self._waiting):
+                # An edit that waits relies on what was asked for before it.
+                if not waiting.key:
+                    break
+                if waiting.key == job.key:
+                    self._waiting.remove(waiting)
+                    break
             self._waiting.append(job)
             self._next()
 
@@ -62,7 +73,13 @@ class Jobs(QObject):
 
     def drop(self, key: str) -> None:
         """Forget the waiting job with this key."""
-        self._waiting = deque(job for job in self._waiting if not key or job.key != key)
+        self._waiting = deque(job for job in self._waiting if job.key != key)
+
+    def start_over(self) -> bool:
+        """Forget what was meant for the session before. Says whether any of it was a deed."""
+        lost = any(not job.opens and not job.key for job in self._waiting)
+        self._waiting = deque(job for job in self._waiting if job.opens)
+        return lost
 
     def cancel(self) -> None:
         """Stop the work that has a title, running or waiting."""
@@ -72,10 +89,15 @@ class Jobs(QObject):
         self.busy.emit(self.title)
 
     def close(self) -> None:
-        """Cancel everything, and wait until the worker has stopped."""
+        """Cancel what can be, and wait until the worker has stopped."""
         self._closed = True
-        self._waiting.clear()
         self._cancel.set()
+        # The job in hand may have left another session open.
+        if not (self._running and self._running.opens and self._running.title):
+            for job in self._waiting:
+                if job.saves:
+                    self._worker.submit(job.work, self._report)
+        self._waiting.clear()
         self._worker.shutdown()
 
     def _next(self) -> None:

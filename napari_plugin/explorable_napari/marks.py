@@ -74,17 +74,19 @@ class Mark:
         return cls("rectangle", ((x, y), (right, y), (right, bottom), (x, bottom)))
 
     @classmethod
-    def typed(cls, text: str) -> Self | None:
-        """X,Y is a point, X,Y,W,H a box, and three or more X,Y are a polygon."""
+    def typed(cls, text: str, *, line: bool = False) -> Self | None:
+        """X,Y is a point, X,Y,W,H a box or else a ``line``'s ends, and more are a polygon's corners."""
         values = numbers(text)
         if not values:
             return None
-        if len(values) == 4:
+        if len(values) == 4 and not line:
             return cls.box(*rectangle(values))
         if len(values) % 2 or not all(abs(value) < 1e6 for value in values):
             raise InputError(f"{text!r} is not X,Y, nor X,Y,W,H, nor the X,Y of several corners")
         points = tuple(zip(values[::2], values[1::2], strict=True))
-        return cls("point" if len(points) == 1 else "polygon", points)
+        return cls(
+            "polygon" if len(points) > 2 else "line" if len(points) == 2 else "point", points
+        )
 
     def __str__(self) -> str:
         if self.kind == "rectangle" and not self.angle:

@@ -39,20 +39,29 @@ class Paint:
 
     def take_up(self, ground: Sheet, scale: int) -> Labels:
         """Make paint the region. ``scale`` is the variants'."""
+        height, width = ground.pixels.shape[:2]
+        scale = scale if height * width * scale**2 <= _FINE_PIXELS else 1
+        shape, place = (height * scale, width * scale), placing(ground, scale)
         if not (layer := self.layer):
-            height, width = ground.pixels.shape[:2]
-            scale = scale if height * width * scale**2 <= _FINE_PIXELS else 1
             # Cyclic, since a direct map of labels has napari compile code for a second.
             colours = np.array([(0, 0, 0, 0), *np.linspace(_FAINTEST, _FULL, SHADES)])
             layer = self._layer = self._viewer.add_labels(
-                np.zeros((height * scale, width * scale), np.uint8),
+                np.zeros(shape, np.uint8),
                 name="paint",
                 metadata={OURS: "paint"},
                 opacity=0.45,
                 colormap=CyclicLabelColormap(colors=colours),
-                **placing(ground, scale),
+                **place,
             )
             layer.events.paint.connect(self._painted)
+            # napari leaves the dark box behind its brush's ring on the picture, where it last was.
+            self._viewer.canvas.overlays._brush_circle.box = False
+            # Has the ring's shaders built now, out of sight, and not during the first stroke.
+            self._viewer.mouse_over_canvas = True
+        elif layer.data.shape != shape:
+            layer.data = np.zeros(shape, np.uint8)
+            layer.scale, layer.translate = place["scale"], place["translate"]
+            layer._reset_history()
         self._in_use = True
         self.set_brush()
         return layer
@@ -91,10 +100,12 @@ class Paint:
         self._changed()
         return not np.array_equal(before, layer.data)
 
-    def remove(self) -> None:
-        if layer := self.layer:
-            self._viewer.layers.remove(layer)
-        self._layer, self._in_use = None, False
+    def reset(self) -> None:
+        """For other evidence. The layer stays, since removing and adding one is slow."""
+        self.put_aside()
+        if (layer := self.layer) and layer.data.size > 1:
+            layer.data = np.zeros((1, 1), np.uint8)
+            layer._reset_history()
 
     def _painted(self) -> None:
         if self.layer and self.layer.contour:

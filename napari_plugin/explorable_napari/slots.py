@@ -1,6 +1,5 @@
 """An image layer that is used again and again, since napari takes 0.2 s to add or remove one."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -17,17 +16,21 @@ OURS = "explorable"
 _RANK = "explorable rank"
 
 
-def layer_data(sheet: Sheet) -> tuple[Any, dict[str, Any]]:
-    """A sheet as napari's data and keyword arguments."""
+def is_large(sheet: Sheet) -> bool:
+    return bool(max(sheet.pixels.shape[:2]) > _TEXTURE_SIDE)
+
+
+def layer_data(sheet: Sheet, *, pyramid: bool = False) -> tuple[Any, dict[str, Any]]:
+    """A sheet as napari's data and keyword arguments. A large one is always a pyramid."""
     display, levels = sheet.display, [sheet.data]
-    if max(sheet.data.shape[:2]) > _TEXTURE_SIDE:
+    if pyramid := pyramid or is_large(sheet):
         while max(levels[-1].shape[:2]) > _TEXTURE_SIDE // 4 and min(levels[-1].shape[:2]) > 1:
             levels.append(levels[-1][::2, ::2])
     rgb = sheet.data.ndim == 3
     reverse = display.inverted != (display.window[0] > display.window[1])
-    return levels if len(levels) > 1 else levels[0], {
+    return levels if pyramid else levels[0], {
         "rgb": rgb,
-        "multiscale": len(levels) > 1,
+        "multiscale": pyramid,
         **placing(sheet, sheet.scale),
         "contrast_limits": sorted(display.window),
         "colormap": None if rgb else "gray_r" if reverse else "gray",
@@ -50,10 +53,8 @@ def units_of(sheet: Sheet) -> tuple[str, str]:
 class Slot:
     """The layer is made when it is first needed, and again if the user has deleted it."""
 
-    def __init__(
-        self, viewer: napari.Viewer, name: str, rank: int, toggled: Callable[[], None]
-    ) -> None:
-        self._viewer, self.name, self._rank, self._toggled = viewer, name, rank, toggled
+    def __init__(self, viewer: napari.Viewer, name: str, rank: int) -> None:
+        self._viewer, self.name, self._rank = viewer, name, rank
         self._layer: Image | None = None
         self._options: dict[str, Any] = {}
         self.sheet: Sheet | None = None
@@ -62,17 +63,13 @@ class Slot:
     def layer(self) -> Image | None:
         return self._layer if self._layer in self._viewer.layers else None
 
-    @property
-    def visible(self) -> bool:
-        return bool(self.sheet and self.layer and self.layer.visible and self.layer.opacity)
-
-    def put(self, sheet: Sheet, **overrides: Any) -> Image:
+    def put(self, sheet: Sheet, *, pyramid: bool = False, **overrides: Any) -> Image:
         """Settings that the user made in napari's own controls stay, until the sheet's change."""
-        data, options = layer_data(sheet)
+        data, options = layer_data(sheet, pyramid=pyramid)
         options |= overrides
         before, self._options = self._options, options
-        if any(options[name] != before.get(name) for name in ("rgb", "multiscale")):
-            self.remove()
+        if self.layer and any(options[name] != before[name] for name in ("rgb", "multiscale")):
+            self._viewer.layers.remove(self.layer)
         earlier, self.sheet = self.sheet, sheet
         if not (layer := self.layer):
             return self._add(Image(data, name=self.name, **options))
@@ -102,17 +99,10 @@ class Slot:
     def empty(self) -> None:
         """Leave nothing of its picture behind."""
         if (layer := self.layer) and self.sheet:
+            blank = replace(self.sheet, pixels=np.zeros_like(self.sheet.pixels[:1, :1]))
+            self.put(blank, pyramid=layer.multiscale)
             self.show(False)
-            if layer.multiscale:
-                self.remove()
-            else:
-                self.put(replace(self.sheet, pixels=np.zeros_like(self.sheet.pixels[:1, :1])))
         self.sheet = None
-
-    def remove(self) -> None:
-        if layer := self.layer:
-            self._viewer.layers.remove(layer)
-        self._layer = None
 
     def _add(self, layer: Image) -> Image:
         layers, self._layer = self._viewer.layers, layer
@@ -120,10 +110,10 @@ class Slot:
         under = [
             n for n, each in enumerate(layers) if each.metadata.get(_RANK, np.inf) < self._rank
         ]
-        active = layers.selection.active
-        layers.insert(max(under, default=-1) + 1, layer)
-        if active is not None and _RANK not in active.metadata:
-            layers.selection.active = active
-        layer.events.visible.connect(self._toggled)
-        layer.events.opacity.connect(self._toggled)
+        # Selecting it would take the mouse from the marks, and 50 ms.
+        layers._activate_on_insert = False
+        try:
+            layers.insert(max(under, default=-1) + 1, layer)
+        finally:
+            layers._activate_on_insert = True
         return layer

@@ -9,7 +9,15 @@ from explorable_audit.history import Result, Variant
 from explorable_audit.inspection import checker_for
 from explorable_audit.records import Consistency, Opened, Record
 from explorable_audit.store import Store
-from explorable_audit.wording import HYPOTHESIS, REMEDY, describe, made_by, misfits, visible
+from explorable_audit.wording import (
+    HYPOTHESIS,
+    REMEDY,
+    describe,
+    made_by,
+    misfits,
+    title_of,
+    visible,
+)
 from explorable_napari.sheets import Mirror, Sheet, thumbnail
 from explorable_napari.wording import in_panel_words
 
@@ -68,7 +76,8 @@ class Snapshot:
     badge: Badge
     rows: tuple[Row, ...]
     """The variants of this frame or slice."""
-    results: tuple[Result, ...]
+    results: tuple[tuple[int, str], ...]
+    """The record and the title of each test."""
     log: tuple[tuple[str, str], ...]
     """For each record: what happened, then when and by whom."""
     can_redo: bool
@@ -105,17 +114,24 @@ class Describer:
             model=variant.step.model.name,
             place=place,
             evidence=self._evidence.sheet(
-                opened.evidence.frames[place].pixels, place, _evidence_caption(opened, place)
+                opened.evidence.frames[place].pixels, place, evidence_caption(opened, place)
             ),
             hypothesis=self._hypothesis.sheet(
                 variant.state.pixels, frame, caption_of(opened, variant.title)
             ),
             badge=self._badge(variant),
             rows=tuple(rows.values()),
-            results=tuple(history.results.values()),
+            results=tuple((n, self._title(result)) for n, result in history.results.items()),
             log=tuple(self._log),
             can_redo=bool(history.undone),
         )
+
+    def _title(self, result: Result) -> str:
+        history, title = self._store.history, title_of(result.step)
+        if len((evidence := history.opened.evidence).grounds) > 1:
+            frame = history.variant(result.step.parent).step.frame
+            title += f", slice {evidence.frames[frame].number}"
+        return visible(f"Record {result.record}: {title}", one_line=True)
 
     def _row(self, variant: Variant) -> Row:
         if variant.id not in self._thumbnails:
@@ -163,8 +179,11 @@ def _log_line(record: Record) -> tuple[str, str]:
     return visible(what, one_line=True), visible(when, one_line=True)
 
 
-def _evidence_caption(opened: Opened, place: int) -> str:
+def evidence_caption(opened: Opened, place: int) -> str:
     frames = opened.evidence.frames
     if len(frames) == 1:
         return "Evidence"
-    return f"Evidence, {opened.evidence.axis.removesuffix('s')} {frames[place].number}"
+    caption = f"Evidence, {opened.evidence.axis.removesuffix('s')} {frames[place].number}"
+    if opened.evidence.axis == "frames" and place:
+        caption += f"\nMarks and variants refer to frame {frames[0].number}"
+    return caption

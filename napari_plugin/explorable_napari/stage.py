@@ -1,8 +1,8 @@
 """Which of a session's pictures is on the canvas."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import TYPE_CHECKING, Literal, TypeVar, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,7 @@ from qtpy.QtCore import QObject, Signal
 
 from explorable.display import shown
 from explorable.exports import MapKind
-from explorable_napari.canvas import EVIDENCE, HYPOTHESIS, MAP, MOST_COMPARED, PREVIEW, Canvas
+from explorable_napari.canvas import EVIDENCE, HYPOTHESIS, MAP, PREVIEW, Canvas
 from explorable_napari.jobs import Job
 from explorable_napari.sheets import Comparison, Sheet
 from explorable_napari.snapshot import Row, Snapshot
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from explorable_napari.desk import Desk
 
 View = Literal["evidence", "hypothesis", "side by side"] | MapKind
+MOST_COMPARED = 5
+Result = TypeVar("Result")
 
 
 class Stage(QObject):
@@ -30,6 +32,8 @@ class Stage(QObject):
         self._desk, self.canvas = desk, Canvas(desk.viewer)
         self._view: View = "hypothesis"
         self._over: dict[str, Sheet] = {}
+        self._comparison: Comparison | None = None
+        self._requests = 0
         desk.drawing.changed.connect(self.leave_comparison)
 
     @property
@@ -42,20 +46,23 @@ class Stage(QObject):
     def comparing(self) -> bool:
         return self._view == "side by side"
 
+    @property
+    def previewing(self) -> bool:
+        return PREVIEW in self._over
+
     def reset(self) -> None:
         self._over, self._view = {}, "hypothesis"
         self.canvas.reset(self._desk.ground)
 
     def follow(self, before: Snapshot, snapshot: Snapshot) -> None:
         """Show a session as it is after some work."""
-        self._over.pop(PREVIEW, None)
         moved = snapshot.variant.id != before.variant.id
         if moved and self._view in get_args(MapKind):
             self.show(self._view)
         if moved or snapshot.place != before.place:
             self._over = {}
             self._set("evidence" if self._view == "evidence" else "hypothesis")
-        elif not self.comparing:
+        else:
             self.paint()
 
     def show(self, view: View, ids: Sequence[str] = ()) -> None:
@@ -64,13 +71,16 @@ class Stage(QObject):
         if not (snapshot := desk.snapshot):
             return
         desk.say("")
-        if view != "evidence" and _off_reference(snapshot):
-            desk.go_to(0)
+        self._requests += 1
+        desk.jobs.drop("view")
+        if view != "evidence":
+            self.to_reference()
         if view == "side by side":
             chosen = list(ids or _rivals(snapshot))[:MOST_COMPARED]
-            desk.jobs.start(Job(lambda _: controller.comparison(chosen), self._compare, key="view"))
+            if len(ids) > MOST_COMPARED:
+                desk.say(f"Only the first {MOST_COMPARED} are shown side by side.")
+            self._fetch(lambda: controller.comparison(chosen), self._compare)
         elif view == "evidence" or view == "hypothesis":
-            desk.jobs.drop("view")
             self._set(view)
         else:
             kind = view
@@ -79,11 +89,16 @@ class Stage(QObject):
                 self._over = {MAP: sheet}
                 self._set(kind)
 
-            desk.jobs.start(Job(lambda _: controller.map(kind), mapped, "Mapping", "view"))
+            self._fetch(lambda: controller.map(kind), mapped, "Mapping")
+
+    def to_reference(self) -> None:
+        """Go to the frame that a clip's variants stand on."""
+        if self._desk.snapshot and _off_reference(self._desk.snapshot):
+            self._desk.go_to(0)
 
     def show_variant(self, *_: object) -> None:
-        """Bring the variant into view, unless one of its maps is wanted."""
-        if self._view in ("evidence", "side by side"):
+        """Bring the variant into view, unless one of its maps, or another view, is wanted."""
+        if self._view in ("evidence", "side by side") and not self._desk.jobs.waits("view"):
             self.show("hypothesis")
 
     def leave_comparison(self) -> None:
@@ -97,8 +112,8 @@ class Stage(QObject):
         if sheet and self._desk.snapshot:
             self._over = {PREVIEW: sheet}
             self._set("hypothesis")
-        elif self._over.pop(PREVIEW, None) and not self.comparing:
-            self.paint()
+        elif self._over.pop(PREVIEW, None):
+            self._set(self._view)
 
     def set_window(self, window: tuple[float, float] | None) -> None:
         self.canvas.set_window(window)
@@ -112,11 +127,25 @@ class Stage(QObject):
     def paint(self) -> None:
         snapshot, ground = self._desk.snapshot, self._desk.ground
         sheets = {EVIDENCE: ground} if ground else {}
-        if snapshot and self.view != "evidence":
-            over = PREVIEW if self._view == "hypothesis" else MAP
-            sheets[HYPOTHESIS] = snapshot.hypothesis
-            sheets |= {name: sheet for name, sheet in self._over.items() if name == over}
-        self.canvas.show(sheets)
+        if snapshot:
+            # Even while it is hidden: the worker changes its pixels, and its caption must follow.
+            sheets |= {HYPOTHESIS: snapshot.hypothesis, **self._over}
+        over = PREVIEW if self._view == "hypothesis" else MAP
+        self.canvas.show(sheets, [EVIDENCE, *[HYPOTHESIS, over] * (self.view != "evidence")])
+        self._comparison = self._comparison if self.comparing else None
+        self.canvas.sides.present(self._comparison)
+
+    def _fetch(
+        self, work: Callable[[], Result], show: Callable[[Result], None], title: str = ""
+    ) -> None:
+        """Have the worker make a view, and show it unless another has been chosen meanwhile."""
+
+        def arrived(result: Result) -> None:
+            if request == self._requests:
+                show(result)
+
+        request = self._requests
+        self._desk.jobs.start(Job(lambda _: work(), arrived, title, "view"))
 
     def _set(self, view: View) -> None:
         self._view = view
@@ -126,11 +155,10 @@ class Stage(QObject):
     def _compare(self, comparison: Comparison) -> None:
         drawing = self._desk.drawing
         drawing.arm("pan")
-        self._view = "side by side"
         if (mark := drawing.marks["region"]) and mark.lies_in(comparison.focus):
             comparison = replace(comparison, focus=mark.surroundings)
-        self.canvas.side_by_side(comparison)
-        self.viewed.emit()
+        self._comparison = comparison
+        self._set("side by side")
 
 
 def _off_reference(snapshot: Snapshot) -> bool:

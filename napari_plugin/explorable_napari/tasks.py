@@ -8,18 +8,16 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import Field, SecretStr
 
 import explorable
-from explorable import InputError
 from explorable.declaration import Declaration
 from explorable.engine.outcome import Progress
 from explorable.exports import Subject
 from explorable_audit import signing
 from explorable_audit.bundle import verify_any
-from explorable_audit.files import writing
 from explorable_audit.wording import REMEDY, label
 from explorable_napari.controller import Controller
 
 
-def _to_write(kinds: str) -> Any:
+def to_write(kinds: str) -> Any:
     return Field(json_schema_extra={"browsing": "save", "kinds": kinds})
 
 
@@ -36,7 +34,8 @@ Files = Annotated[tuple[Path, ...], _each("file")]
 class Done:
     verdict: str
     details: tuple[str, ...] = ()
-    ok: bool = True
+    ok: bool | None = True
+    """None for a listing, which is neither good nor bad."""
     written: Path | None = None
 
 
@@ -58,7 +57,7 @@ class Export(Task):
     title, purpose, verb = "Export an image", "Hand over", "Export"
     suggestion, needs = "{stem}-{image}", "a writable session"
 
-    output: Path = _to_write("Images (*.png *.tif *.dcm)")
+    output: Path = to_write("Images (*.png *.tif *.dcm)")
     """A new .png, .tif or .dcm file. For all slices, a new folder."""
     what: Subject = "variant"
     """The variant, the evidence, a captioned figure of both, or one of the maps."""
@@ -93,7 +92,7 @@ class Report(Task):
     title, purpose, verb = "Write the report", "Hand over", "Write the report"
     suggestion = "{stem}-report.pdf"
 
-    output: Path = _to_write("Reports (*.pdf *.html *.json)")
+    output: Path = to_write("Reports (*.pdf *.html *.json)")
     """A new .pdf, .html or .json file."""
     keys: Keys = ()
     """Public keys that must have signed the session."""
@@ -120,7 +119,7 @@ class Sign(Task):
 
     def run(self, controller: Controller, progress: Reporter) -> Done:
         session = controller.writable()
-        mark = session.sign(self.key, role=self.role, passphrase=_revealed(self.passphrase))
+        mark = session.sign(self.key, role=self.role, passphrase=revealed(self.passphrase))
         return Done(f"Signed with key {mark}", (f"Chain head: {session.history.head}",))
 
 
@@ -130,7 +129,7 @@ class Bundle(Task):
     title, purpose, verb = "Pack a bundle", "Hand over", "Pack"
     suggestion = "{stem}.zip"
 
-    output: Path = _to_write("Bundles (*.zip)")
+    output: Path = to_write("Bundles (*.zip)")
     """A new .zip file."""
     include: Files = ()
     """Exports that are kept elsewhere, or the original evidence."""
@@ -186,93 +185,5 @@ class Replay(Task):
         return Done(verdict, tuple(map(str, result.steps)), result.ok)
 
 
-class Check(Task):
-    """Say whether an enlargement made by any program agrees with its original."""
-
-    title, purpose, verb = "Check another program's enlargement", "Check", "Check"
-    needs = "nothing"
-
-    enlargement: Path
-    """The enhanced image, uncropped."""
-    evidence: Path
-    """The original."""
-    camera: str | None = None
-    """The camera to assume, such as bicubic or gaussian:0.5. By default each common one is tried."""
-    tolerance: int = Field(0, ge=0)
-    """Grey levels by which it may miss."""
-    output: Path | None = Field(None, json_schema_extra={"browsing": "save"})
-    """A map of where it disagrees: a picture in .png, or numbers in .tif."""
-
-    def run(self, controller: Controller, progress: Reporter) -> Done:
-        result = explorable.check(
-            self.enlargement, self.evidence, kernel=self.camera, tolerance=self.tolerance
-        )
-        if self.output:
-            result.write_map(self.output)
-        verdict, *details = result.lines()
-        return Done(verdict, tuple(details), result.consistent, self.output)
-
-
-class Keygen(Task):
-    """Make a private key to sign with, and a public key to hand out."""
-
-    title, purpose, verb = "Make a signing key", "Set up", "Make the key"
-    needs = "nothing"
-
-    key: Path = _to_write("")
-    """A new file for the private key. The public one is written beside it, ending in .pub."""
-    passphrase: SecretStr | None = None
-    """Encrypts the private key."""
-    again: SecretStr | None = None
-    """The same passphrase."""
-
-    def run(self, controller: Controller, progress: Reporter) -> Done:
-        if self.passphrase != self.again:
-            raise InputError("the passphrases differ")
-        public = signing.keygen(self.key, _revealed(self.passphrase))
-        mark = signing.fingerprint(signing.read_public_key(public))
-        advice = f"Keep {self.key.name} to yourself, and hand out {public.name}"
-        return Done(advice, (f"Fingerprint: {mark}",), written=public)
-
-
-class Typeface(Task):
-    """Learn the glyphs and layout of one kind of plate from labelled photographs."""
-
-    title, purpose, verb = "Learn a typeface", "Set up", "Learn"
-    needs = "nothing"
-
-    labels: Path
-    """A CSV table with the columns file, x, y, width, height and text. The box is the plate's."""
-    output: Path = _to_write("")
-    """The file to make. Choose it as the typeface of a text test."""
-    pattern: str | None = None
-    """Such as AAA-9999. Texts that do not fit it are left out. By default all are used."""
-    only_region: str | None = None
-    """Use only the rows that have this in a column named region."""
-
-    def run(self, controller: Controller, progress: Reporter) -> Done:
-        from explorable.verdicts.patterns.labels import learn_typeface
-
-        with writing(self.output) as partial:
-            learned, skipped = learn_typeface(
-                self.labels,
-                pattern=self.pattern,
-                region=self.only_region,
-                progress=lambda fraction: progress(Progress(fraction)),
-            )
-            partial.write_bytes(learned.serialised())
-        lines = [f"Skipped {line}" for line in skipped]
-        if learned.unseen:
-            lines.append(f"Fonts stand in for {', '.join(learned.unseen)}, which have no exemplar.")
-        verdict = f"Wrote {self.output.name}, learned from {learned.photographs} photographs."
-        return Done(verdict, tuple(lines), written=self.output)
-
-
-def _revealed(secret: SecretStr | None) -> str | None:
+def revealed(secret: SecretStr | None) -> str | None:
     return secret.get_secret_value() if secret else None
-
-
-TASKS: dict[str, type[Task]] = {
-    task.name(): task
-    for task in (Export, Report, Sign, Bundle, Verify, Replay, Check, Keygen, Typeface)
-}

@@ -1,6 +1,5 @@
 """Everything that explorable adds to one napari window: its panels, bars and keys."""
 
-import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -15,6 +14,7 @@ from explorable_napari.desk import Desk
 from explorable_napari.panels.bars import StatusBar, ViewBar
 from explorable_napari.panels.history import HistoryPanel
 from explorable_napari.panels.workbench import Workbench
+from explorable_napari.tuning import tune_drawing
 
 PLUGIN = "explorable"
 _NAPARI_DOCKS = ("layer controls", "layer list")
@@ -22,9 +22,6 @@ _WIDTHS = {"History": 270, "Workbench": 400}
 _ARROWS = {"Left": (-1, 0), "Right": (1, 0), "Up": (0, -1), "Down": (0, 1)}
 _NUDGES = {"": 0.1, "Shift+": 1.0}
 """In evidence pixels."""
-_SWITCH_SECONDS = 0.0005
-"""Drawing gives up the interpreter's lock at each of its many OpenGL calls, and by default would
-wait 5 ms for a busy worker to hand it back."""
 
 
 def main_window(viewer: napari.Viewer) -> QMainWindow:
@@ -39,9 +36,9 @@ class Window(QObject):
     def __init__(self, viewer: napari.Viewer) -> None:
         main = self.main = main_window(viewer)
         super().__init__(main)
-        sys.setswitchinterval(min(sys.getswitchinterval(), _SWITCH_SECONDS))
-        self.canvas: QWidget = viewer.window._qt_viewer.canvas.native
+        tune_drawing()
         desk = self.desk = Desk(viewer)
+        self.canvas = desk.stage.canvas.widget
         self.workbench, self.history = Workbench(desk), HistoryPanel(desk)
         self.view, self.status = ViewBar(desk, self.toggle_layers), StatusBar(desk)
         main.addToolBar(Qt.ToolBarArea.TopToolBarArea, self.view)

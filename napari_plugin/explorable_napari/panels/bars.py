@@ -164,7 +164,8 @@ class StatusBar(Bar):
         desk.changed.connect(self._refresh)
         desk.jobs.busy.connect(self._show_work)
         desk.jobs.progressed.connect(self._advance)
-        desk.viewer.mouse_move_callbacks.append(self._read)
+        desk.viewer.mouse_move_callbacks.append(self._follow)
+        desk.stage.canvas.sides.pointed.connect(self._read)
         self._show_work("")
         self._refresh()
 
@@ -201,12 +202,16 @@ class StatusBar(Bar):
         self._silent.stop()
         self.progress.show_share(fraction)
 
-    def _read(self, _: Any, event: Any) -> None:
-        ground, top = self._desk.ground, self._desk.stage.canvas.top
-        if not ground:
-            return
-        y, x = np.divide(event.position[-2:], ground.pitch)
-        if (value := ground.reading(x, y)) is None:
+    def _follow(self, _: Any, event: Any) -> None:
+        if ground := self._desk.ground:
+            self._read(*np.divide(event.position[-2:], ground.pitch)[::-1])
+
+    def _read(self, x: float, y: float) -> None:
+        ground, canvas = self._desk.ground, self._desk.stage.canvas
+        top = canvas.top
+        if comparison := canvas.sides.comparison:
+            ground, top = comparison.sheets[0], None
+        if not ground or (value := ground.reading(x, y)) is None:
             self.reading.setText("")
             return
         parts = [f"x {x:.1f}, y {y:.1f}"]

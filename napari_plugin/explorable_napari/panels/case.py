@@ -15,7 +15,7 @@ from explorable_audit.wording import cautions, frames_of, visible
 from explorable_napari import recent, samples
 from explorable_napari.desk import Desk
 from explorable_napari.jobs import Job
-from explorable_napari.panels.entries import Browsing, Form, Typed, browse
+from explorable_napari.panels.entries import Browsing, Form, Typed, browse, typed_path
 from explorable_napari.panels.parts import Notice, button, column, fill, label, row, scrolling
 from explorable_napari.panels.starting import StartForm, model_entry
 
@@ -66,16 +66,17 @@ class Welcome(QWidget):
         self._desk.examiner = name.strip()
 
     def _enter(self) -> None:
-        # File managers put quotes around a path that is copied.
-        if text := self.path.value.strip().strip("\"'"):
-            self._desk.open(Path(text).expanduser())
+        if self.path.value.strip():
+            self._desk.open(typed_path(self.path.value))
 
     def _browse(self, browsing: Browsing, kinds: str = "") -> None:
         if path := browse(self, browsing, kinds):
             self._desk.open(Path(path))
 
     def _sample(self, make: Callable[[], Path]) -> None:
-        self._desk.jobs.start(Job(lambda _: make(), self._desk.open, "Making the sample"))
+        self._desk.jobs.start(
+            Job(lambda _: make(), self._desk.open, "Making the sample", opens=True)
+        )
 
     def _reopen(self, item: QListWidgetItem) -> None:
         self._desk.open(Path(item.data(Qt.ItemDataRole.UserRole)))
@@ -155,7 +156,9 @@ class Facts(QWidget):
             self.card.say(visible("\n\n".join(f"{name}: {text}" for name, text in card.items())))
 
         model = self.model.value
-        self._desk.jobs.start(Job(lambda _: model_record(model, {}).card if model else {}, show))
+        self._desk.jobs.start(
+            Job(lambda _: model_record(model, {}).card if model else {}, show, key="card")
+        )
 
     def _restart(self) -> None:
         desk, model = self._desk, self.model.value or None

@@ -119,6 +119,10 @@ class File(Typed):
         self.folder = Path()
         """Where a name without a folder lies."""
 
+    @property
+    def value(self) -> str:
+        return str(typed_path(self.widget.value)) if self.widget.value.strip() else ""
+
     def _browse(self) -> None:
         if path := browse(self, self._browsing, self._kinds, str(self.folder / self.value)):
             self.give(path)
@@ -251,7 +255,10 @@ class Form(QWidget):
         """Put ``words`` in plain sight, under an entry."""
         rows = self._rows[name in self._folded]
         place, _ = cast(tuple[int, Any], rows.getWidgetPosition(self.entries[name]))
-        rows.insertRow(place + 1, "", label(words, "hint"))
+        # Across both columns: in one, Qt reserves the height that the words need at their narrowest.
+        hint = label(words, "hint")
+        hint.setContentsMargins(_LABEL_WIDTH + rows.horizontalSpacing(), 0, 0, 2)
+        rows.insertRow(place + 1, hint)
 
     def caption(self, name: str, words: str) -> None:
         self._captions[name].setText(words.capitalize())
@@ -279,6 +286,14 @@ def shrinkable(box: QComboBox) -> QComboBox:
     box.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
     box.setMaxVisibleItems(30)
     return box
+
+
+def typed_path(text: str) -> Path:
+    """File managers put quotes around a path that is copied."""
+    path = Path(text.strip().strip("\"'"))
+    with suppress(RuntimeError):  # No user has that name, as in ~copy.png.
+        return path.expanduser()
+    return path
 
 
 def browse(parent: QWidget, browsing: Browsing, kinds: str = "", start: str = "") -> str:

@@ -1,5 +1,6 @@
 """The Explore tab: a form for each tool, its preview, and the alternatives to adopt from."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -35,6 +36,8 @@ class ExplorePage(FormPage):
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk, TOOLS)
         self.gallery, self.notice = Gallery(desk), Notice(70)
+        self._previewed = ""
+        """What to say for as long as the preview is on the canvas."""
         self.shade = Knob("1", 0, 1)
         self._shading = row(QLabel("Brush paints T"), self.shade, grow=self.shade)
         self._shading.setToolTip("From 0, the start value, to 1, the value.")
@@ -52,6 +55,7 @@ class ExplorePage(FormPage):
         self.shade.changed.connect(self._set_shade)
         self.gallery.shown.connect(lambda: area.ensureWidgetVisible(self.gallery))
         desk.changed.connect(self._refresh)
+        desk.stage.viewed.connect(self._warn)
         desk.jobs.busy.connect(self._enable)
         desk.drawing.changed.connect(self._marked)
         desk.drawing.armed.connect(self._show_shading)
@@ -83,7 +87,9 @@ class ExplorePage(FormPage):
         mark = drawing.marks["region"]
         if name == "rotate" and mark and mark.kind == "rectangle":
             try:
-                drawing.set_mark(mark.turned_to(float(self.form["rotate"].value or 0)))
+                if not math.isfinite(angle := float(self.form["rotate"].value or 0)):
+                    raise ValueError(angle)
+                drawing.set_mark(mark.turned_to(angle))
             except ValueError:
                 self._preview_soon()
         elif name not in ("name", "seed"):
@@ -163,17 +169,21 @@ class ExplorePage(FormPage):
 
     def _preview(self) -> None:
         desk = self.desk
-        if not self.preview.isEnabled() or not (tool := self.tool()):
+        if not self.preview.isEnabled():
+            return
+        if not (tool := self.tool()):
+            desk.stage.show_preview(None)
             return
 
         def show(preview: tuple[Sheet, str]) -> None:
             if self._wanted:
                 desk.say("")
-                desk.stage.show_preview(preview[0])
                 misfit = f" Its {preview[1].replace('projection', 'projection is', 1)}."
-                self.notice.say(f"A preview, not yet a variant.{misfit * bool(preview[1])}")
+                self._previewed = f"A preview, not yet a variant.{misfit * bool(preview[1])}"
+                desk.stage.show_preview(preview[0])
 
         self._wanted = True
+        desk.stage.to_reference()
         if self._unasked:
             desk.jobs.start(Job(lambda _: desk.controller.preview(tool()), show, key="preview"))
         else:
@@ -198,7 +208,11 @@ class ExplorePage(FormPage):
 
     def _warn(self) -> None:
         snapshot = self.desk.snapshot
-        if snapshot and snapshot.read_only:
+        if not self.desk.stage.previewing:
+            self._previewed = ""
+        if self._previewed:
+            self.notice.say(self._previewed)
+        elif snapshot and snapshot.read_only:
             self.notice.say(READ_ONLY)
         elif snapshot and snapshot.model == "none" and TOOLS[self.name].needs_learning:
             self.notice.say(

@@ -40,7 +40,7 @@ class FindingView(QWidget):
     def __init__(self, desk: Desk) -> None:
         super().__init__()
         self._desk, self._variants, self._rivals = desk, dict[str, str](), list[Candidate]()
-        self.answer, self.weight = Notice(10_000), label(kind="hint")
+        self.answer, self.weight = Notice(10_000), label()
         self.table = QTreeWidget()
         self.table.setHeaderLabels(["Rank", "Candidate", "Verdict", "Variant"])
         self.table.setRootIsDecorated(False)
@@ -48,6 +48,7 @@ class FindingView(QWidget):
         self.table.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.table.header().setSectionResizeMode(1, QHeaderView.ResizeMode.Stretch)
         self.table.currentItemChanged.connect(self._pick)
+        self.table.itemClicked.connect(self._pick)
         self.compare = button("Show the variants side by side", self._compare)
         self._details, self._holder = QWidget(), column()
         parts = self.answer, self.table, self.weight, self.compare, self._holder, None
@@ -150,7 +151,7 @@ class _Pictures(QWidget):
         def panel(words: str, picture: QPixmap) -> QWidget:
             frame = QLabel()
             frame.setPixmap(fitted(picture, each, height))
-            return column(frame, label(visible(words), "hint"), None)
+            return column(frame, *[label(visible(words), "hint")] * (len(self._pictures) > 1), None)
 
         panels = map(panel, (panel.label for panel in illustration.panels), self._pictures)
         caption = [label(visible(illustration.caption), "hint")] if illustration.caption else []

@@ -179,6 +179,8 @@ class FormPage(QWidget):
     def parameters(self) -> dict[str, Any]:
         """What the form and the canvas say now. Nothing in it changes afterwards."""
         fields, typed = self.declaration.model_fields, self.form.values()
+        if marks.modes_for(fields):
+            self.marker.place.check()
         values = typed | self.desk.drawing.parameters(fields)
         if "mask" in typed:
             values["mask"] = typed["mask"]

@@ -22,6 +22,8 @@ class Gallery(QWidget):
         super().__init__()
         self._desk, self._rows, self._base = desk, list[Row](), ""
         self._wanted = False
+        self._line: list[str] = []
+        """The alternatives' parent, and the variants that parts were adopted into."""
         self.thumbnails = QListWidget()
         self.thumbnails.setViewMode(QListView.ViewMode.IconMode)
         self.thumbnails.setMovement(QListView.Movement.Static)
@@ -54,12 +56,16 @@ class Gallery(QWidget):
         ids = [row.id for row in rows]
         if ids != [row.id for row in self._rows]:
             self._rows, self._base = rows, rows[0].parent or ""
+            self._line = [self._base]
             self.thumbnails.clear()
             self.thumbnails.addItems(ids)
             self._draw()
             self.thumbnails.setFixedHeight(_CELL.height() * min(-(-len(rows) // _ACROSS), 2) + 6)
             QTimer.singleShot(0, self.shown.emit)
         own = snapshot.variant.id
+        if own in self._line:
+            # So that a part which was undone does not come back with the next.
+            self._base = own
         self.thumbnails.setCurrentRow(ids.index(own) if own in ids else -1)
         self.adopt.setEnabled(own in ids and not snapshot.read_only)
         self.adopt.setText(f"Adopt the marked part{f' of {own}' * (own in ids)} into {self._base}")
@@ -86,7 +92,7 @@ class Gallery(QWidget):
 
         def adopted(id: str) -> None:
             # Parts of several alternatives add up in one line of variants.
-            self._base = id
+            self._line.append(id)
             desk.stage.show_variant()
             self._refresh()
 

@@ -1,4 +1,4 @@
-"""The Hand over tab: exports, reports, signatures and checks."""
+"""The Tasks tab: exports, reports, signatures, checks and batches."""
 
 from pathlib import Path
 from typing import Any
@@ -8,15 +8,18 @@ from qtpy.QtGui import QDesktopServices
 
 from explorable_audit.wording import visible
 from explorable_napari import recent
+from explorable_napari.chores import TASKS
 from explorable_napari.desk import Desk
 from explorable_napari.panels.entries import File, Secret
 from explorable_napari.panels.forms import FormPage
 from explorable_napari.panels.parts import Notice, button, column, fill, row, scrolling
-from explorable_napari.snapshot import Snapshot
-from explorable_napari.tasks import TASKS, Done
+from explorable_napari.snapshot import Snapshot, Tone
+from explorable_napari.tasks import Done
 from explorable_napari.wording import in_panel_words
 
-_READABLE = (".pdf", ".html", ".png")
+_READABLE = (".pdf", ".html", ".png", ".csv")
+_TONES: dict[bool | None, Tone] = {True: "good", False: "bad", None: "plain"}
+_MOST_LINES = 400
 
 
 class TaskPage(FormPage):
@@ -34,8 +37,10 @@ class TaskPage(FormPage):
         area = scrolling(column(self.body, results, None))
         fill(self.layout(), area, self.run, grow=area)  # type: ignore[arg-type]
         desk.changed.connect(self._refresh)
+        desk.replaced.connect(self._start_over)
         desk.jobs.busy.connect(self._enable)
         self.present()
+        self._start_over()
 
     def present(self) -> None:
         super().present()
@@ -43,25 +48,45 @@ class TaskPage(FormPage):
         self._show(Done(""))
         self._refresh()
 
+    def take_up(self) -> None:
+        """Fill in what the window already knows."""
+        super().take_up()
+        look = self.desk.look
+        known = {"evidence": str(look.path) if look else "", "examiner": self.desk.examiner}
+        for name in known.keys() & self.form.entries.keys():
+            self.form[name].set(self.form[name].value or known[name])
+
     def start(self) -> None:
         task, desk = TASKS[self.name], self.desk
         if (values := self.checked()) is None:
             return
         if desk.snapshot and task.suggestion:
-            values["output"] = desk.snapshot.path.parent / Path(values["output"]).expanduser()
+            values["output"] = desk.snapshot.path.parent / values["output"]
         for entry in self.form.entries.values():
             if isinstance(entry, Secret):
                 entry.set("")
         self._show(Done(""))
+
+        def finished(done: Done) -> None:
+            # Under another task's form, it would pass for the result of that.
+            self.choose(task.name())
+            self._show(done)
+
         desk.run(
             lambda progress: task(**values).run(desk.controller, progress),
-            self._show,
+            finished,
             title=task.title,
         )
 
+    def _start_over(self) -> None:
+        self.choose("export" if self.desk.snapshot else "camera")
+
     def _show(self, done: Done) -> None:
-        self.verdict.say(visible(done.verdict), "good" if done.ok else "bad")
-        self.details.say(visible(in_panel_words("\n".join(done.details))))
+        self.verdict.say(visible(done.verdict), _TONES[done.ok])
+        lines = list(done.details)
+        if (left_out := len(lines) - _MOST_LINES) > 1:
+            lines[_MOST_LINES - 1 : -1] = [f"({left_out:,} more lines)"]
+        self.details.say(visible(in_panel_words("\n".join(lines))))
         self._written = done.written
         self._openers.setVisible(bool(done.written))
         self._view.setVisible(bool(done.written and done.written.suffix.lower() in _READABLE))

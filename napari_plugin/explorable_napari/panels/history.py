@@ -33,6 +33,7 @@ from explorable_napari.panels.parts import (
 from explorable_napari.snapshot import Row, Snapshot
 
 _THUMBNAIL = QSize(64, 44)
+_DEEPEST = 4
 _ENTRY = '<p>{}<br><small style="color: #848d9b">{}</small><br></p>'
 _ID = Qt.ItemDataRole.UserRole
 
@@ -48,6 +49,7 @@ class HistoryPanel(QWidget):
         self._icons: dict[str, QIcon] = {}
         self._listed: list[tuple[str, tuple[str, ...]]] = []
         self._logged = 0
+        self._subject, self._drafts = "", dict[str, tuple[str, str]]()
         self.tree = QTreeWidget()
         self.tree.setHeaderHidden(True)
         self.tree.setIconSize(_THUMBNAIL)
@@ -61,7 +63,7 @@ class HistoryPanel(QWidget):
         self.log.setReadOnly(True)
         self.undo = button("Undo", desk.undo, "Back to the parent. Nothing is erased. (Ctrl+Z)")
         self.redo = button("Redo", desk.redo, "(Ctrl+Shift+Z or Ctrl+Y)")
-        self.badge, self.details = Notice(), Notice(112)
+        self.badge, self.details = Notice(), Notice(160)
         self.badge.setToolTip("From the independent checker. Consistent does not mean true.")
         self.tasks = {
             name: button(name.capitalize(), partial(self.wanted.emit, name))
@@ -96,8 +98,11 @@ class HistoryPanel(QWidget):
             desk, text = self._desk, entry.value
             if text.strip() and desk.snapshot:
                 id = desk.snapshot.variant.id
+                entry.set("")
                 desk.run(
-                    lambda _: write(desk.controller.writable(), text, id), lambda _: entry.set("")
+                    lambda _: write(desk.controller.writable(), text, id),
+                    saves=True,
+                    otherwise=lambda: entry.set(entry.value or text),
                 )
 
         entry.native.returnPressed.connect(enter)
@@ -117,6 +122,7 @@ class HistoryPanel(QWidget):
         self.details.say("")
         for entry in (self.name, self.note, self.case_note):
             entry.set("")
+        self._subject, self._drafts = "", {}
         self._refresh()
 
     def _redraw(self) -> None:
@@ -133,6 +139,13 @@ class HistoryPanel(QWidget):
         self.undo.setEnabled(bool(writable and snapshot and snapshot.variant.parent))
         self.redo.setEnabled(bool(writable and snapshot and snapshot.can_redo))
         subject = snapshot.variant.id if snapshot else "a variant"
+        if subject != self._subject:
+            # Words that were typed about one variant must not be entered for another.
+            self._drafts[self._subject] = self.name.value, self.note.value
+            name, note = self._drafts.pop(subject, ("", ""))
+            self.name.set(name)
+            self.note.set(note)
+            self._subject = subject
         self.name.native.setPlaceholderText(f"Name for {subject}, then Enter")
         self.note.native.setPlaceholderText(f"Note on {subject}, then Enter")
         if snapshot:
@@ -158,19 +171,21 @@ class HistoryPanel(QWidget):
         self.tree.scrollTo(self.tree.currentIndex())
 
     def _plant(self, rows: tuple[Row, ...]) -> None:
-        """Only a branch is indented, so that a long line of edits stays in view."""
+        """Only a branch is indented, and only so far, so that a long line of edits stays in view."""
         children = defaultdict[str | None, list[Row]](list)
         for each in rows:
             children[each.parent].append(each)
         self.tree.blockSignals(True)
         self.tree.clear()
         self.items = {}
-        waiting = [(each, self.tree.invisibleRootItem()) for each in children[None][::-1]]
+        waiting = [(each, self.tree.invisibleRootItem(), 0) for each in children[None][::-1]]
         while waiting:
-            each, under = waiting.pop()
+            each, under, depth = waiting.pop()
             item = self.items[each.id] = self._item(each, under)
             following = children[each.id]
-            waiting += [(child, item if len(following) > 1 else under) for child in following[::-1]]
+            if len(following) > 1 and depth < _DEEPEST:
+                under, depth = item, depth + 1
+            waiting += [(child, under, depth) for child in following[::-1]]
         self.tree.expandAll()
         self.tree.blockSignals(False)
 

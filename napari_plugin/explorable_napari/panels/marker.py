@@ -35,6 +35,7 @@ class Place(Typed):
 
     def __init__(self, desk: Desk, role: Role, hint: str, mode: str | None = None) -> None:
         self._desk, self._role, self.mode = desk, role, mode
+        self._fault: InputError | None = None
         self.draw = button("Mark", self._arm, "Mark it on the picture.")
         self.clear = button("Clear", self._clear)
         super().__init__("", hint, *[self.draw] * bool(mode), self.clear)
@@ -47,8 +48,15 @@ class Place(Typed):
         return self._desk.drawing.marks[self._role]
 
     def set(self, value: str) -> None:
+        self._fault = None
         super().set(value)
         self.native.setCursorPosition(0)
+
+    def check(self) -> None:
+        """Refuse text that is no place, so that the mark before it is not used instead."""
+        self._finish()
+        if self._fault:
+            raise self._fault
 
     def _arm(self) -> None:
         self._desk.stage.leave_comparison()
@@ -61,14 +69,17 @@ class Place(Typed):
             self._desk.drawing.clear()
 
     def _typed(self) -> None:
+        self._fault = None
         try:
-            self._desk.drawing.set_mark(Mark.typed(self.value), self._role)
+            mark = Mark.typed(self.value, line=self.mode == "line")
         except InputError as error:
+            self._fault = error
             self._desk.say(sentence(error), "bad")
-            self._follow(self._role)
+        else:
+            self._desk.drawing.set_mark(mark, self._role)
 
     def _follow(self, role: str) -> None:
-        if role == self._role:
+        if role == self._role or (role == "paint" and self._fault):
             self.set(str(self.mark or ""))
 
 

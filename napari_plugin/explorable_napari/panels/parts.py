@@ -44,6 +44,7 @@ QTreeView::item, QListWidget::item { padding: 2px; }
 QTreeView::item:selected, QListWidget::item:selected { background: #4560c4; color: white; }
 QTreeView { selection-background-color: transparent; outline: 0; }
 """
+AMBER = "#ffb000"
 _PARAGRAPH_GAP = 5
 _TONES: dict[Tone, str] = {
     "plain": "background: rgba(128, 138, 155, 50)",

@@ -16,7 +16,7 @@ from explorable_models.catalogue import shipped
 from explorable_napari import recent
 from explorable_napari.desk import Desk
 from explorable_napari.panels import entries
-from explorable_napari.panels.entries import Form, Typed
+from explorable_napari.panels.entries import Form, Typed, typed_path
 from explorable_napari.panels.marker import Crop, Place
 from explorable_napari.panels.parts import Notice, button, column, fill, label, row, scrolling
 from explorable_napari.sources import try_camera
@@ -121,6 +121,8 @@ class StartForm(QWidget):
         """The arguments of `Session.create`."""
         look, given = self._desk.look, self.form.values()
         assert look
+        self.crop.check()
+        self.place.check()
         crop, tolerance = self.crop.mark, given.get("tolerance", "0").strip()
         if not tolerance.isdecimal():
             raise InputError(f"the tolerance is a whole number of grey levels, not {tolerance!r}")
@@ -172,12 +174,10 @@ class StartForm(QWidget):
         desk, given = self._desk, self.form.values()
         if not desk.look or not (options := self._checked()):
             return
-        desk.examiner, desk.controller.device = (
-            given.get("examiner", ""),
-            given.get("device", "cpu"),
-        )
-        path = Path(given.get("session_file") or _suggestion()).expanduser()
-        desk.create(desk.look.path, path if path.suffix else path.with_suffix(".xsr"), **options)
+        desk.examiner = given.get("examiner", "")
+        path = typed_path(given.get("session_file") or str(_suggestion()))
+        path = path if path.suffix or path.is_dir() else Path(f"{path}.xsr")
+        desk.create(desk.look.path, path, device=given.get("device", "cpu"), **options)
 
     def _bound(self, end: int) -> None:
         """Make the frame on screen the first or the last."""

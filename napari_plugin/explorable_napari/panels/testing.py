@@ -8,7 +8,6 @@ from qtpy.QtWidgets import QComboBox, QStackedWidget
 from explorable import InputError
 from explorable.verdicts import QUESTIONS
 from explorable.verdicts.patterns.pattern import Pattern
-from explorable_audit.wording import title_of
 from explorable_napari.desk import Desk
 from explorable_napari.jobs import Job
 from explorable_napari.panels.entries import shrinkable
@@ -95,7 +94,9 @@ class QuestionPage(FormPage):
 
     def _show_result(self, index: int) -> None:
         record = self.results.itemData(index)
-        self.desk.jobs.start(Job(lambda _: self.desk.controller.outcome(record), self._show))
+        self.desk.jobs.start(
+            Job(lambda _: self.desk.controller.outcome(record), self._show, key="result")
+        )
 
     def _show(self, outcome: Outcome) -> None:
         self.results.setCurrentIndex(self.results.findData(outcome.result.record))
@@ -106,10 +107,8 @@ class QuestionPage(FormPage):
 
     def _refresh(self) -> None:
         if snapshot := self.desk.snapshot:
-            for result in snapshot.results[self.results.count() :]:
-                self.results.addItem(
-                    f"Record {result.record}: {title_of(result.step)}", result.record
-                )
+            for record, title in snapshot.results[self.results.count() :]:
+                self.results.addItem(title, record)
             self.earlier.setVisible(bool(snapshot.results))
             named = _names_a_candidate(self.form.values())
             if snapshot.read_only:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from explorable_napari.panels.handing import TaskPage
     from explorable_napari.panels.testing import QuestionPage
 
-TABS = ("Case", "Test", "Explore", "Hand over")
+TABS = ("Case", "Test", "Explore", "Tasks")
 
 
 class Workbench(QWidget):
@@ -47,7 +47,7 @@ class Workbench(QWidget):
 
     def start_task(self, name: str) -> None:
         if self.complete:
-            self.turn_to("Hand over")
+            self.turn_to("Tasks")
             self.tasks.choose(name)
             if name == "verify":
                 self.tasks.form["other_session"].set("")
