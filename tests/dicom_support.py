@@ -11,6 +11,7 @@ from pydicom.encaps import encapsulate
 
 TILTED = [1, 0, 0, 0, 0.939692621, -0.342020143]
 OBLIQUE = [0.8, 0.6, 0, -0.36, 0.48, 0.8]
+CURVE = (200 * np.exp(np.arange(4096) / 800)).round()
 
 
 def sample(name):
@@ -26,6 +27,14 @@ def item(**attributes):
     for keyword, value in attributes.items():
         setattr(dataset, keyword, value)
     return dataset
+
+
+def lookup(entries, first=0, unit="US"):
+    """A Modality LUT Sequence."""
+    table = item(ModalityLUTType=unit)
+    table.add_new("LUTDescriptor", "SS" if first < 0 else "US", [len(entries) % 2**16, first, 16])
+    table.add_new("LUTData", "OW", np.asarray(entries, "<u2").tobytes())
+    return [table]
 
 
 def image(pixels=None, *, colour=False, **attributes):

@@ -12,7 +12,7 @@ import numpy as np
 import pydicom
 import pytest
 from pydicom import uid
-from pydicom.pixels import apply_color_lut
+from pydicom.pixels import apply_color_lut, apply_modality_lut
 
 from dicom_support import (
     OBLIQUE,
@@ -20,6 +20,7 @@ from dicom_support import (
     enhanced,
     image,
     item,
+    lookup,
     sample,
     texture,
     write,
@@ -313,6 +314,17 @@ def test_monochrome1_is_inverted_for_display_only():
     evidence = read_evidence(file)
     assert np.array_equal(evidence.pixels[..., 0], values)
     assert shown(evidence.pixels, display_of(evidence)).ravel().tolist() == [255, 255, 128, 0]
+
+
+def test_a_straight_look_up_table_is_a_rescale_and_a_tangled_one_is_not_kept():
+    dataset, evidence = pydicom.dcmread(sample("mlut_18.dcm")), read_evidence(sample("mlut_18.dcm"))
+    display = display_of(evidence)
+    values = display.slope * evidence.pixels[..., 0] + display.intercept
+    assert np.abs(values - apply_modality_lut(dataset.pixel_array, dataset)).max() <= 1
+    assert "look-up" not in " ".join(evidence.warnings)
+    name = write("a", image(ModalityLUTSequence=lookup(list(b"ZEBEDIAH"))))
+    assert "ModalityLUTSequence" not in read_evidence(name).facts
+    assert "look-up table is malformed" in warned(name)
 
 
 def test_presets_are_in_hounsfield_units_and_only_for_ct():

@@ -8,13 +8,16 @@ import SimpleITK
 import tifffile
 from PIL import Image
 from pydicom import uid
+from pydicom.pixels import apply_modality_lut
 
 from dicom_support import (
+    CURVE,
     OBLIQUE,
     TILTED,
     enhanced,
     image,
     item,
+    lookup,
     sample,
     texture,
     write,
@@ -49,6 +52,7 @@ PET = {
     "DecayCorrection": "START",
     "RescaleIntercept": 0,
 }
+LOGARITHMIC = {"PixelIntensityRelationship": "LOG", "ModalityLUTSequence": lookup(CURVE)}
 CLASSES = [
     (uid.CTImageStorage, "CT", {"BodyPartExamined": "KNEE", "Laterality": "L"}),
     (uid.MRImageStorage, "MR", {"ScanningSequence": ["SE", "IR"], "BodyPartExamined": "BRAIN"}),
@@ -64,6 +68,8 @@ CLASSES = [
     (uid.DigitalMammographyXRayImageStorageForProcessing, "MG", MAMMOGRAM),
     (uid.XRayAngiographicImageStorage, "XA", X_RAY | {"RadiationSetting": "GR"}),
     (uid.XRayRadiofluoroscopicImageStorage, "RF", X_RAY | {"RadiationSetting": "SC"}),
+    (uid.XRayAngiographicImageStorage, "XA", X_RAY | LOGARITHMIC | {"RadiationSetting": "GR"}),
+    (uid.ComputedRadiographyImageStorage, "CR", FLAT | LOGARITHMIC),
     (uid.UltrasoundImageStorage, "US", FLAT),
     (uid.SecondaryCaptureImageStorage, "OT", {"WindowCenter": 0, "WindowWidth": 0.5}),
 ]
@@ -247,6 +253,22 @@ def test_a_class_is_given_up_before_the_meaning_of_the_values(sop_class, attribu
         assert pydicom.dcmread(case.export("out.dcm")).SOPClassUID != sop_class
     for name in ("slope", "intercept"):
         assert read_evidence("out.dcm").display[name] == read_evidence(source).display[name]
+
+
+@pytest.mark.parametrize("name", ["curved", "falling", "mlut_18.dcm"])
+def test_a_look_up_table_comes_back_with_its_window(name):
+    table = lookup(CURVE if name == "curved" else CURVE[::-1], -300)
+    window = {"WindowCenter": 900, "WindowWidth": 600}
+    source = (
+        sample(name) if ".dcm" in name else write("in", image(ModalityLUTSequence=table, **window))
+    )
+    with session(source, crop="0,0,12,12", kernel="box") as case:
+        after = pydicom.dcmread(case.export("out.dcm"))
+    before, every = pydicom.dcmread(source), np.arange(-2048, 4096)
+    assert np.array_equal(apply_modality_lut(every, after), apply_modality_lut(every, before))
+    assert "RescaleSlope" not in after
+    if "WindowCenter" in before:
+        assert after.WindowCenter == pytest.approx(before.WindowCenter, abs=1)
 
 
 def test_a_photograph_exports_as_secondary_capture(case):

@@ -86,6 +86,33 @@ def test_the_lesion_goes_through_the_sessions_camera():
     assert finding.figures["contrast that fits best"] == pytest.approx(400, rel=0.4)
 
 
+def test_with_no_camera_declared_a_lesion_that_a_scanner_blurred_is_not_excluded():
+    spacing, clean = (0.4, 0.4), tissue(2, side=96)
+    blurred = recorded(clean + 300 * disc(clean, (50, 48), 1.5, spacing), Camera.gaussian(4, 1.6))
+    file = write_ct("ct.dcm", blurred, spacing)
+    lesion = Lesion(at=(50, 48), diameter_mm=1.5, contrast=300)
+    with (
+        Session.create(file, "default.xsr", model="none") as default,
+        Session.create(file, "wrong.xsr", model="none", kernel="bicubic") as wrong,
+    ):
+        assert verdicts(default.test(lesion).finding) == FOUND
+        assert verdicts(wrong.test(lesion).finding) != FOUND
+        assert (
+            verdicts(default.test(lesion.model_copy(update={"at": (70, 70)})).finding) == EXCLUDED
+        )
+
+
+def test_an_oval_lesion_of_many_pixels_is_found_at_twice_the_detectable_contrast():
+    y, x = np.indices(CLEAN.shape) / 4
+    clean = Site(as_slice(recorded(CLEAN)), (60, 56), 18, 1)
+    for turn in np.exp(1j * np.arange(6)):
+        places = (x - 30.5 + 1j * (y - 27.5)) * turn
+        oval = np.hypot(places.real / 1.22, places.imag * 1.22) < 4.05
+        contrast = 2 * clean.detectable
+        site = Site(as_slice(recorded(CLEAN + contrast * oval)), (60, 56), 18, 1)
+        assert site.weigh(contrast).absent == "excluded"
+
+
 def test_a_picture_needs_its_pixel_size(cli):
     save("ct.png", (recorded(CLEAN) + 1024).astype(np.uint16))
     cli("new", "ct.png", "case.xsr", "--model", "none")
@@ -133,7 +160,8 @@ def test_the_error_rates_and_the_detectable_contrast_hold_in_any_noise(grain):
     assert np.mean(found[1::2]) >= 0.9
 
 
-def test_the_benchmark_runs_on_real_slices(data):
+def test_the_benchmark_runs_on_real_slices(data, monkeypatch):
+    monkeypatch.setattr(lesions, "_PLACES", {(4, True): 2, (1, False): 2})
     sources = {name: lesion_trials.SCORED[name] for name in ("ct_series", "ct_phantom")}
     rows = lesions.verdicts(Bench(data, 2), sources)
     assert {row["tissue"] for row in rows} == {"lung", "soft tissue", "phantom"}

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from explorable import InputError, Session, replay
+from dicom_support import CURVE, image, lookup, write
+from explorable import InputError, Session, replay, tools
 from explorable.benchmark import lesion_ranges, lesion_trials
 from explorable.benchmark.bench import Bench
 from explorable.engine.outcome import finish
@@ -52,6 +53,27 @@ def test_area_and_mean_are_in_the_files_units_and_coordinates():
     assert area["value"] == pytest.approx(math.pi * 49, rel=0.06)
     assert (area["x"], area["y"]) == pytest.approx(AT, abs=0.15)
     assert mean["value"] == pytest.approx(truth[lesion >= 0.5].mean(), abs=12)
+
+
+def test_values_go_through_a_curved_look_up_table():
+    truth = 1000 + CLEAN + 400 * disc(CLEAN, AT, 12)
+    stored = (800 * np.log(recorded(truth) / 200)).round().astype("u2")
+    file = write("a", image(stored, PixelSpacing=[2, 2], ModalityLUTSequence=lookup(CURVE)))
+    with Session.create(file, "case.xsr", model="none") as case:
+        finding = case.test(Measure(at=AT, diameter_mm=12)).finding.figures
+        region = case.test(Measure(region=(26, 26, 4, 3)))
+        right, wrong = (
+            case.apply(tools.Insert(at=AT, diameter_mm=12, contrast=c), parent="v1").step.figures
+            for c in (400, 250)
+        )
+        low, high = (
+            CURVE[case.pixels(v)[104:116, 104:120]].mean() for v in region.variants.values()
+        )
+    assert finding["contrast"] == pytest.approx(400, rel=0.05)
+    figures = region.finding.figures
+    assert figures["value"] == pytest.approx(truth[104:116, 104:120].mean(), abs=3)
+    assert (low, high) == pytest.approx((figures["low"], figures["high"]), abs=3)
+    assert wrong["misfit without gain"] > 3 * right["misfit without gain"]
 
 
 def test_a_finding_of_many_pixels():

@@ -12,7 +12,6 @@ from torch.nn import functional as F
 
 from explorable.benchmark.bench import Bench, Table
 from explorable.benchmark.lesion_trials import SCORED, Scan, places, share, typical_contrast
-from explorable.camera import Camera
 from explorable.engine.outcome import finish
 from explorable.tools.selection import Point
 from explorable.verdicts.medical.outlining import outline
@@ -34,8 +33,8 @@ class Trial(NamedTuple):
 
 def ranges(bench: Bench, sources: dict[str, str] = SCORED) -> Table:
     groups = defaultdict(list)
-    for scale, count in ((4, 300), (2, 100)):
-        for slice, tissue, centre, random in places(bench, sources, Camera.bicubic(scale), count):
+    for scale, count in ((4, 200), (2, 200)):
+        for slice, tissue, centre, random in places(bench, sources, scale, count):
             for trial in trials(slice, tissue, centre, random):
                 groups[trial.quantity, scale, tissue].append(trial)
     return [
@@ -52,7 +51,7 @@ def trials(
     diameter = float(np.exp(random.uniform(*np.log(sizes))))
     contrast = typical_contrast(tissue, random)
     lesion = source.lesion(centre, diameter, random if random.random() < 0.5 else None)
-    slice, at = source.reduced(contrast * lesion), source.click(centre, diameter, random)
+    slice, at = source.holding(contrast * lesion, random), source.click(centre, diameter, random)
     rough, inside = diameter * 1.25 ** random.uniform(-1, 1), lesion >= 0.5
     # The phantom's inserts are round findings themselves, so a click alone does not say which.
     found = finish(outline(slice, at, rough if tissue == "phantom" else None, random))
@@ -66,12 +65,12 @@ def trials(
         yield Trial(quantity, truth, values_of(quantity, found)[0], bicubic, found.conclusive)
     clean, mask = source.clean, source.lesion(centre, diameter)
     box = clean.window(centre, (2 * int(diameter / clean.pixel / 2) + 15,) * 2, (1, 1)).box
-    part = mask[box.finer(source.camera.scale).slices]
+    part = mask[box.finer(source.reduction).slices]
     yield Trial(
         "region's mean",
         float(np.average(source.values, weights=mask)),
         region_mean(clean, box, torch.from_numpy(part)),
-        float(np.average(_bicubic(clean.values[box.slices], source.camera.scale), weights=part)),
+        float(np.average(_bicubic(clean.values[box.slices], source.reduction), weights=part)),
         True,
     )
 

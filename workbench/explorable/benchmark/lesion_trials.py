@@ -1,12 +1,12 @@
-"""Real CT slices, places in them, and lesions inserted there before the camera reduces them.
+"""Real CT slices, places in them, and lesions inserted there before a camera records them.
 
 Lesions are drawn here by supersampling, and not by the code that fits them.
 """
 
 import csv
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 
 import numpy as np
 import torch
@@ -15,6 +15,7 @@ from scipy import ndimage, stats
 
 from explorable.benchmark.bench import Bench
 from explorable.camera import Camera, operator_for
+from explorable.camera.choosing import UNDECLARED
 from explorable.evidence import read_evidence
 from explorable.tools.selection import Point
 from explorable.verdicts.medical.slices import Array, Slice
@@ -34,6 +35,10 @@ _TRAINING_MM = 0.9
 """The training slices come without their spacing, so they are given a typical one."""
 _LUNG_MM2 = 2000
 _SAMPLES = 4
+_SEED = 2
+_SCANNER_SIGMAS = (0.35, 0.7)
+"""In millimetres: 0.8 to 1.6 wide at half height."""
+_DEFAULT_SCALE = 4
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,10 @@ class Scan:
     values: Array
     pixel: float
     floor: float
-    camera: Camera
+    reduction: int
+    """At 1 the slice is the evidence itself, and only a lesion goes through a scanner's blur."""
+    declared: bool = True
+    """Whether the camera counts as declared, or is only a session's default."""
 
     @cached_property
     def sites(self) -> dict[str, Array]:
@@ -99,26 +107,38 @@ class Scan:
         lesion[box.slices] = ndimage.gaussian_filter(inside, blur)
         return lesion
 
-    def reduced(self, added: Array | float = 0) -> Slice:
-        scale = self.camera.scale
-        truth = torch.from_numpy(np.maximum(self.values + added, self.floor))
-        operator = operator_for(self.camera, Box.of(self.values.shape).coarser(scale).shape)
-        values = operator.forward(truth).round().clamp(min=self.floor).numpy()
-        spacing = (self.pixel * scale, self.pixel * scale)
-        return Slice(values, self.camera, spacing, limits=(self.floor, np.inf), unit="HU")
+    def holding(self, lesion: Array, random: np.random.Generator) -> Slice:
+        """The evidence, had ``lesion`` been there."""
+        if self.reduction == 1:
+            lesion = ndimage.gaussian_filter(lesion, random.uniform(*_SCANNER_SIGMAS) / self.pixel)
+        return self._recorded(np.maximum(self.values + lesion, self.floor))
 
     @cached_property
     def clean(self) -> Slice:
-        return self.reduced()
+        return self._recorded(self.values)
+
+    def _recorded(self, values: Array) -> Slice:
+        camera = _camera(_DEFAULT_SCALE if self.reduction == 1 else self.reduction, self.declared)
+        if self.reduction > 1:
+            operator = operator_for(camera, Box.of(values.shape).coarser(self.reduction).shape)
+            values = operator.forward(torch.from_numpy(values)).numpy()
+        pitch, limits = self.pixel * self.reduction, (self.floor, np.inf)
+        values = values.round().clip(self.floor)
+        return Slice(values, camera, (pitch, pitch), limits=limits, unit="HU", modality="CT")
 
     def click(self, centre: Point, diameter: float, random: np.random.Generator) -> Point:
         """Off the middle by up to half an evidence pixel, or a fifth of the diameter if that is more."""
-        most = max(self.pixel * self.camera.scale / 2, diameter / 5)
+        most = max(self.pixel * self.reduction / 2, diameter / 5)
         miss = most * random.random() ** 0.5 * np.exp(2j * np.pi * random.random())
         return centre[0] + miss.real, centre[1] + miss.imag
 
 
-def scans(bench: Bench, sources: dict[str, str], camera: Camera) -> Iterator[Scan]:
+@cache
+def _camera(scale: int, declared: bool) -> Camera:
+    return Camera.bicubic(scale) if declared else Camera.bicubic(scale).on_basis(UNDECLARED)
+
+
+def scans(bench: Bench, sources: dict[str, str], reduction: int) -> Iterator[Scan]:
     for source, pattern in sources.items():
         for file in bench.files(pattern):
             evidence = read_evidence(file)
@@ -128,25 +148,25 @@ def scans(bench: Bench, sources: dict[str, str], camera: Camera) -> Iterator[Sca
             )
             if display.spacing_mm:
                 values = display.slope * stored + display.intercept
-                yield Scan(source, values, display.spacing_mm[0], display.intercept, camera)
+                yield Scan(source, values, display.spacing_mm[0], display.intercept, reduction)
                 continue
             pixel = _TRAINING_MM
             if sources is not TRAINING:
                 with file.with_name("spacing.csv").open(newline="") as table:
                     rows = {row["file"]: row for row in csv.DictReader(table)}
                 pixel = float(rows[file.name]["row_spacing_mm"])
-            yield Scan(source, stored - _PNG_OFFSET, pixel, -_PNG_OFFSET, camera)
+            yield Scan(source, stored - _PNG_OFFSET, pixel, -_PNG_OFFSET, reduction)
 
 
 def places(
-    bench: Bench, sources: dict[str, str], camera: Camera, count: int
+    bench: Bench, sources: dict[str, str], reduction: int, count: int, declared: bool = True
 ) -> Iterator[tuple[Scan, str, Point, np.random.Generator]]:
     """``count`` random places in each tissue, shared evenly among the slices that have it."""
-    every = list(scans(bench, sources, camera))
+    every = [replace(scan, declared=declared) for scan in scans(bench, sources, reduction)]
     for tissue in (*TISSUES, "phantom"):
         having = [scan for scan in every if tissue in scan.sites]
         for number in range(min(count, bench.limit or count) if having else 0):
-            random = np.random.default_rng([camera.scale, len(tissue), number])
+            random = np.random.default_rng([_SEED, reduction, declared, len(tissue), number])
             scan = having[number % len(having)]
             yield scan, tissue, scan.site(tissue, random), random
 

@@ -1,4 +1,4 @@
-"""The lesion test's errors, on lesions inserted into real slices before the camera reduces them."""
+"""The lesion test's errors, on lesions inserted into real slices before a camera records them."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -10,12 +10,13 @@ from scipy import optimize, special
 from explorable.benchmark import lesion_ranges
 from explorable.benchmark.bench import Bench, Table
 from explorable.benchmark.lesion_trials import SCORED, Scan, places, share, typical_contrast
-from explorable.camera import Camera
 from explorable.tools.selection import Point
 from explorable.verdicts.medical.detection import Site, Weighing
 from explorable.verdicts.medical.slices import Array
 
 _DIAMETERS = (3, 4, 6, 8, 12)
+_PLACES = {(4, True): 600, (2, True): 300, (4, False): 100, (1, False): 200}
+"""In each tissue, by the reduction and by whether the camera is declared."""
 _SIZE_ERROR = 1.25
 """The most by which an inserted lesion is larger or smaller than the one asked about."""
 
@@ -35,11 +36,13 @@ class Trial(NamedTuple):
 
 def verdicts(bench: Bench, sources: dict[str, str] = SCORED) -> Table:
     groups = defaultdict(list)
-    for scale, count in ((4, 600), (2, 200)):
-        for scan, tissue, centre, random in places(bench, sources, Camera.bicubic(scale), count):
-            groups[scale, tissue].append(trial(scan, tissue, centre, random))
+    for (reduction, declared), count in _PLACES.items():
+        camera = "declared" if declared else "default"
+        for scan, tissue, centre, random in places(bench, sources, reduction, count, declared):
+            groups[reduction, camera, tissue].append(trial(scan, tissue, centre, random))
     return [
-        {"scale": scale, "tissue": tissue} | summary(g) for (scale, tissue), g in groups.items()
+        {"reduction": reduction, "camera": camera, "tissue": tissue} | summary(group)
+        for (reduction, camera, tissue), group in groups.items()
     ]
 
 
@@ -51,7 +54,9 @@ def trial(scan: Scan, tissue: str, centre: Point, random: np.random.Generator) -
     def inserted(contrast: float) -> Weighing:
         size = diameter * _SIZE_ERROR ** random.uniform(-1, 1)
         lesion = scan.lesion(scan.click(centre, diameter, random), size, random)
-        return Site(scan.reduced(contrast * lesion), centre, diameter, contrast).weigh(contrast)
+        return Site(scan.holding(contrast * lesion, random), centre, diameter, contrast).weigh(
+            contrast
+        )
 
     return Trial(
         diameter,
@@ -78,6 +83,9 @@ def summary(group: list[Trial]) -> dict[str, object]:
     return {
         "places": len(group),
         "true lesion excluded": share([w.present == "excluded" for w in lesions]),
+        "without the allowance for blur": share(
+            [w.present == "excluded" or (w.hidden and w.absent != "excluded") for w in lesions]
+        ),
         "clean taken for a lesion": share([t.mistaken for t in group]),
         "measured over predicted": f"{_half_found(near):.2f} ({low:.2f} to {high:.2f})",
         "found at twice": share([t.twice.absent == "excluded" for t in group]),

@@ -2,6 +2,7 @@ from pydantic import Field
 from torch import Tensor
 
 from explorable.engine.scene import Scene
+from explorable.evidence.dicom.tables import Table
 from explorable.tools.remove import Remove
 from explorable.tools.shapes import Described, draw, stretch
 
@@ -21,7 +22,7 @@ class Insert(Described, Remove):
         tails = 2 if self.shape == "gaussian" else 1
         return float(tails * self.diameter_mm / 2 * self.aspect**0.5 + 2 * self.edge_mm)
 
-    def added(self, scene: Scene) -> Tensor:
+    def filled(self, scene: Scene, surroundings: Tensor) -> Tensor:
         (x, y), (height, width) = scene.positions, self.spacing(scene.ground)
         outline = [0, 0, self.diameter_mm, *stretch(self.aspect, self.angle), self.edge_mm]
         lesion = draw(
@@ -31,5 +32,10 @@ class Insert(Described, Remove):
             (height * width) ** 0.5 / scene.scale,
             self.shape,
         )
-        zero, contrast = scene.ground.shown_to_unit([0, self.contrast])
-        return (contrast - zero) * lesion
+        ground = scene.ground
+        if table := Table.of(ground.frame.facts):
+            values = table.apply(ground.from_unit(surroundings).cpu().numpy())
+            stored = table.invert(values + self.contrast * lesion.cpu().numpy())
+            return surroundings + x.new_tensor(stored - table.invert(values)) * ground.grey_level
+        zero, contrast = ground.shown_to_unit([0, self.contrast])
+        return surroundings + (contrast - zero) * lesion

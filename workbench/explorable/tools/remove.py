@@ -39,7 +39,7 @@ class Remove(Round, Tool):
         x, y = scene.positions
         beyond = self._beyond(scene.ground, x, y)
         coverage = (1 - beyond / _FEATHER).clamp(0, 1)[None, None]
-        content = self._surroundings(scene, beyond) + self.added(scene)
+        content = self.filled(scene, self._surroundings(scene, beyond))
         scene.bring_in(content, coverage)
         target = scene.paste(content.clamp(*scene.limits), coverage)
         # A fitted gain would excuse any contrast, so the miss without one is recorded too.
@@ -49,9 +49,9 @@ class Remove(Round, Tool):
         scene.figures["misfit without gain"] = float(squares) ** 0.5 / scene.ground.grey_level
         return replace(scene.controls, pixels=target)
 
-    def added(self, scene: Scene) -> Tensor | float:
+    def filled(self, scene: Scene, surroundings: Tensor) -> Tensor:
         """What takes the finding's place."""
-        return 0
+        return surroundings
 
     @property
     def reach_mm(self) -> float:

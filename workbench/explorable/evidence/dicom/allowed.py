@@ -11,6 +11,8 @@ from typing import Any
 
 from pydicom import uid
 
+from explorable.evidence.dicom.tables import TABLE, vetted_table
+
 Facts = dict[str, Any]
 """By DICOM keyword. An attribute that can have several values is a list."""
 Rule = Callable[[Sequence[Any]], Any]
@@ -124,6 +126,7 @@ _RULES: dict[str, Rule] = {
     "ViewCodeSequence": _breast_view,
     # What its values mean.
     **_each("RescaleSlope RescaleIntercept", _numbers()),
+    TABLE: vetted_table,
     "RescaleType": _term("HU US OD MGML Z_EFF ED EDW HU_MOD PCT"),
     **_each("PixelPaddingValue PixelPaddingRangeLimit", _numbers(whole=True)),
     # CT and X-ray.

@@ -9,6 +9,7 @@ from pydicom import uid
 from pydicom.sr.codedict import codes
 
 from explorable.evidence.dicom.allowed import Facts
+from explorable.evidence.dicom.tables import TABLE
 
 _PLANE = ("PixelSpacing", "ImagePositionPatient", "ImageOrientationPatient")
 _RESCALE = ("RescaleSlope", "RescaleIntercept")
@@ -29,6 +30,8 @@ class ImageClass:
     """The depths that it can declare, rising."""
     colours: tuple[str, ...] = ("MONOCHROME1", "MONOCHROME2")
     signed: bool = True
+    tabled: bool = False
+    """Whether it can have a modality look-up table."""
     copied: tuple[str, ...] = ()
     """Facts that it carries where they are known."""
     defaults: Mapping[str, Any] = field(default_factory=dict)
@@ -42,6 +45,7 @@ class ImageClass:
             and colours in self.colours
             and bits <= self.bits[-1]
             and (self.signed or not signed)
+            and (self.tabled or TABLE not in facts)
         )
 
     def attributes(self, facts: Facts) -> Values:
@@ -154,17 +158,17 @@ _MG = replace(
 _CR = ImageClass(
     "CR",
     bits=range(1, 17),
+    tabled=True,
     copied=("KVP", *_DISTANCES, *_EXPOSURE),
     defaults={"BodyPartExamined": None, "ViewPosition": None},
 )
 _FLUOROSCOPY = ImageClass(
     "RF",
     needs=("PixelIntensityRelationship", "RadiationSetting"),
-    # Logarithmic values would call for a look-up table, and a session keeps none.
-    allows={"PixelIntensityRelationship": ["LIN", "DISP"]},
     bits=(8, 10, 12, 16),
     colours=("MONOCHROME2",),
     signed=False,
+    tabled=True,
     copied=("PixelIntensityRelationship", "RadiationSetting", *_DISTANCES),
     defaults=dict.fromkeys(("KVP", *_EXPOSURE)),
     own=lambda facts: {"ImageType": ["DERIVED", "SECONDARY", "SINGLE PLANE"]},
@@ -216,6 +220,10 @@ def class_for(facts: Facts, colours: str, bits: int, *, signed: bool) -> tuple[u
     source: str = facts.get("SOPClassUID", "")
     sop_class = uid.UID(_SINGLE_FRAME.get(source, source))
     kind = _CLASSES.get(sop_class)
+    # C.8.7.1.1.2: logarithmic values must come with the table that undoes them.
+    logarithmic = facts.get("PixelIntensityRelationship") == "LOG"
+    if kind in (_FLUOROSCOPY, _ANGIOGRAPHY) and logarithmic != (TABLE in facts):
+        kind = None
     if kind and kind.admits(facts, colours, bits, signed=signed):
         return sop_class, kind
     return uid.SecondaryCaptureImageStorage, _CAPTURE

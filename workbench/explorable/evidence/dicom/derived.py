@@ -20,6 +20,7 @@ from explorable.evidence.dicom.classes import ImageClass, class_for, has_frames
 from explorable.evidence.dicom.facts import may_hold_text, pseudonym
 from explorable.evidence.dicom.header import quietly
 from explorable.evidence.dicom.placing import Grid, geometry
+from explorable.evidence.dicom.tables import Table
 from explorable_audit.arrays import Pixels
 from explorable_audit.errors import InputError
 from explorable_audit.evidence import EvidenceRecord, Frame
@@ -173,12 +174,16 @@ def _samples(pixels: Pixels, colours: str, bits: int) -> dict[str, Any]:
 
 
 def _meaning(frame: Frame, facts: Facts, colours: str, sop_class: uid.UID) -> dict[str, Any]:
-    """The rescale and the window."""
+    """The rescale or the look-up table, and the window."""
     if colours == "RGB":
         return {}
     values: dict[str, Any] = {}
     slope, intercept = facts.get("RescaleSlope") or 1, facts.get("RescaleIntercept", 0)
-    if facts.keys() & {"RescaleSlope", "RescaleIntercept"}:
+    window = [slope * end + intercept for end in frame.display.window]
+    if table := Table.of(facts):
+        values["ModalityLUTSequence"] = [_table_item(table, facts)]
+        window = table.apply(frame.display.window).tolist()
+    elif facts.keys() & {"RescaleSlope", "RescaleIntercept"}:
         values = {"RescaleSlope": slope, "RescaleIntercept": intercept}
         if sop_class not in (uid.CTImageStorage, uid.PositronEmissionTomographyImageStorage):
             values["RescaleType"] = (
@@ -189,11 +194,20 @@ def _meaning(frame: Frame, facts: Facts, colours: str, sop_class: uid.UID) -> di
         values["PresentationLUTShape"] = "INVERSE" if frame.display.inverted else "IDENTITY"
         values["BurnedInAnnotation"] = facts.get("BurnedInAnnotation", "YES")
     if intent != "FOR PROCESSING":
-        low, high = sorted(slope * end + intercept for end in frame.display.window)
+        low, high = sorted(window)
         values |= {"WindowCenter": (low + high) / 2, "WindowWidth": high - low or 1}
         if 0 < high - low < 1:  # C.11.2.1.2: the default function has no width below 1.
             values["VOILUTFunction"] = "LINEAR_EXACT"
     return values
+
+
+def _table_item(table: Table, facts: Facts) -> Dataset:
+    item = Dataset()
+    descriptor = [len(table.entries) % 2**16, int(table.stored[0]), 16]
+    item.add_new("LUTDescriptor", "SS" if table.stored[0] < 0 else "US", descriptor)
+    item.add_new("LUTData", "OW", table.entries.astype("<u2").tobytes())
+    item.ModalityLUTType = facts.get("RescaleType", "US")
+    return item
 
 
 def _anatomy(facts: Facts, kind: ImageClass) -> dict[str, Any]:

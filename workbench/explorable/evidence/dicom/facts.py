@@ -3,12 +3,14 @@
 import hashlib
 import math
 import uuid
+from typing import Any
 
 import numpy as np
-from pydicom import uid
+from pydicom import Dataset, uid
 
 from explorable.evidence.dicom.allowed import KEYWORDS, PSEUDONYMS, Facts, vetted
 from explorable.evidence.dicom.header import Attributes, Header
+from explorable.evidence.dicom.tables import TABLE, Table, vetted_table
 
 SPACINGS = ("PixelSpacing", "ImagerPixelSpacing", "NominalScannedPixelSpacing")
 """In order of preference."""
@@ -36,12 +38,32 @@ def facts_of(header: Header, attributes: Attributes) -> Facts:
     found["ViewCodeSequence"] = [
         view.get("CodeValue") for view in found["ViewCodeSequence"] if view
     ]
+    if found[TABLE]:
+        found |= _table(header, found[TABLE][0])
     if found["RescaleType"] and "RescaleType" not in vetted(found):
         found["RescaleType"] = ["US"]  # Unspecified, which in a CT is not the same as absent.
     if dose_step := attributes.values("DoseGridScaling"):
         found["RescaleSlope"], found["RescaleIntercept"] = dose_step, [0]
     found["PixelSpacing"] = found["PixelSpacing"] or _ultrasound_spacing(attributes)
     return vetted(found | dict.fromkeys(_PLANE)) | plane_of(header, attributes)
+
+
+def _table(header: Header, item: Dataset) -> dict[str, list[Any]]:
+    """A modality look-up table and its unit, in place of any rescale."""
+    try:
+        (count, first, _), data = item.LUTDescriptor, item.LUTData
+        if isinstance(data, bytes):
+            order = ">" if header.syntax == uid.ExplicitVRBigEndian else "<"
+            data = np.frombuffer(data, "u1" if len(data) == count else f"{order}u2").tolist()
+        if header.dataset.get("PixelRepresentation") and first >= 2**15:
+            first -= 2**16
+        table = [first, *data] if len(data) == (count or 2**16) else []
+        unit = item.get("ModalityLUTType") or "US"
+    except Exception:  # pydicom has an error for each way to be malformed.
+        table, unit = [], "US"
+    if not vetted_table(table):
+        return {TABLE: []}
+    return {TABLE: table, "RescaleType": [unit], "RescaleSlope": [], "RescaleIntercept": []}
 
 
 def pseudonym(text: str) -> str:
@@ -78,10 +100,11 @@ def spacing_of(facts: Facts) -> tuple[float, float] | None:
 def display_of(attributes: Attributes, facts: Facts) -> dict[str, object]:
     """The fields of `Display` that the header gives for a grey frame."""
     slope, intercept = facts.get("RescaleSlope") or 1, facts.get("RescaleIntercept", 0)
+    if (table := Table.of(facts)) and (line := table.rescale()):
+        slope, intercept = line
+        facts = facts | {"RescaleSlope": slope, "RescaleIntercept": intercept}
     display: dict[str, object] = {"slope": slope, "intercept": intercept}
     display["inverted"] = attributes.text("PhotometricInterpretation") == "MONOCHROME1"
-    if attributes.values("ModalityLUTSequence"):
-        return display
     display["unit"] = _unit(attributes, facts)
     centre, width = attributes.number("WindowCenter"), attributes.number("WindowWidth")
     if not width > 0 and (tables := attributes.values("VOILUTSequence")) and tables[0]:
@@ -89,6 +112,8 @@ def display_of(attributes: Attributes, facts: Facts) -> dict[str, object]:
         width = entries or 2**16
         centre = first + width / 2
     ends = [(centre + side * width - intercept) / slope for side in (-0.5, 0.5)]
+    if table and not line:
+        ends = table.invert(ends).tolist()
     if width > 0 and all(map(math.isfinite, ends)) and ends[0] != ends[1]:
         display["window"] = tuple(ends)
     return display

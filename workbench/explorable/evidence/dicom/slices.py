@@ -20,6 +20,7 @@ from explorable.evidence.dicom.facts import (
 )
 from explorable.evidence.dicom.header import Attributes, Header, opened, quietly
 from explorable.evidence.dicom.series import SAME_PLACE_MM, Listing, Series, list_series
+from explorable.evidence.dicom.tables import TABLE, Table
 from explorable_audit.arrays import Pixels
 from explorable_audit.errors import InputError
 from explorable_audit.files import reading, sha256_of
@@ -34,6 +35,7 @@ BURNED_IN = (
 _MEASURES = {
     "RescaleSlope": "rescale slope",
     "RescaleIntercept": "rescale intercept",
+    TABLE: "modality look-up table",
     "PixelSpacing": "pixel spacing",
     "ImagePositionPatient": "position",
 }
@@ -165,8 +167,11 @@ def _about_the_slice(attributes: Attributes, facts: Facts) -> Iterator[str]:
         yield BURNED_IN
     if facts.get("SyntheticData") == "YES":
         yield "The source is marked as synthetic data. It is not an acquisition."
-    if attributes.values("ModalityLUTSequence"):
-        yield "The source's modality look-up table is not applied: values are shown as stored."
+    if (table := Table.of(facts)) and not table.rescale():
+        yield (
+            "The source's modality look-up table is curved. Lesions, measurements and DICOM "
+            "exports go through it; the display and the other tools use stored values."
+        )
     if spacing_of(facts) and facts.get("PixelSpacing") in (None, facts.get("ImagerPixelSpacing")):
         yield "Millimetres are measured on the detector or film, where anatomy is magnified."
     for keyword, words in _MEASURES.items():

@@ -1,18 +1,16 @@
 import math
 from collections.abc import Generator as Steps
-from dataclasses import replace
 
 import numpy as np
 from pydantic import field_validator
 
-from explorable.camera import Camera
-from explorable.camera.choosing import UNDECLARED
 from explorable.engine.outcome import Progress
 from explorable.tools import Insert, Remove
 from explorable.tools.selection import Point
 from explorable.tools.shapes import MAX_ACROSS, Described, stored_point, stretch
 from explorable.verdicts.base import Answer, Inquiry, Question
-from explorable.verdicts.medical.detection import FAINTEST, LEVEL, SIZES, Site, Weighing, tolerance
+from explorable.verdicts.medical.detection import FAINTEST, LEVEL, Site, Weighing
+from explorable.verdicts.medical.fits import SIZES, tolerance
 from explorable.verdicts.medical.pictures import contrast_detail
 from explorable.verdicts.medical.slices import Slice
 from explorable.verdicts.medical.wording import RESEARCH, cautions, comparison, rounded
@@ -21,8 +19,6 @@ from explorable_audit.findings import Candidate, Finding
 
 _CURVE = (0.25, 0.5, 0.75, 1, 1.5, 2, 3, 4)
 """The diameters of the contrast-detail curve, as multiples of the one asked about."""
-_SCANNER = 0.85
-"""The sigma, in pixels, of a soft reconstruction: two pixels wide at half height."""
 _ERROR_RATE = (
     "With lesions inserted into CT slices of other patients and of a phantom, which a known "
     "camera then reduced, a true lesion was excluded in under 1% of trials, and a clean place was "
@@ -56,14 +52,6 @@ class Lesion(Described, Question):
                 "by; open a larger part of the slice, or check the pixel size"
             )
         weighing, (outline, contrast), box = site.weigh(self.contrast), site.best, site.window.box
-        hidden = weighing.present == "excluded" and self._blur_could_hide(slice, centre)
-        if hidden:
-            weighing = replace(
-                weighing,
-                present="inconclusive",
-                absent="inconclusive",
-                inconclusive="too little information",
-            )
         fitted = contrast * slice.seen(outline[None], box, self.shape)[0]
         # What stands out here is not part of the clutter that other sizes have to be seen against.
         cleared = slice.minus(fitted, box) if site.gain > site.bars[0] else slice
@@ -82,7 +70,7 @@ class Lesion(Described, Question):
         plot = contrast_detail(curve, (self.diameter_mm, abs(self.contrast)), slice.unit)
         present, absent = rivals = _rivals(weighing)
         finding = Finding(
-            answer=self._words(site, weighing, hidden),
+            answer=self._words(site, weighing),
             error_rate=_ERROR_RATE,
             level=LEVEL,
             inconclusive=weighing.inconclusive,
@@ -117,15 +105,7 @@ class Lesion(Described, Question):
         oval = stretch(self.aspect, self.angle)
         return Site(slice, centre, diameter, self.contrast, self.shape, oval)
 
-    def _blur_could_hide(self, slice: Slice, centre: Point) -> bool:
-        """A default camera is sharper than most scanners, so it cannot exclude a lesion alone."""
-        if not slice.camera.basis.startswith(UNDECLARED):
-            return False
-        softer = replace(slice, camera=Camera.gaussian(slice.camera.scale, _SCANNER))
-        site = self._site(softer, centre, self.diameter_mm)
-        return not site.clutter.usable or site.weigh(self.contrast).present != "excluded"
-
-    def _words(self, site: Site, weighing: Weighing, hidden: bool) -> str:
+    def _words(self, site: Site, weighing: Weighing) -> str:
         unit = site.slice.unit
         lesion = f"a {self.diameter_mm:g} mm lesion of {self.contrast:+g} {unit}"
         best = f"about {rounded(site.contrast, 2):+g} {unit}"
@@ -136,7 +116,7 @@ class Lesion(Described, Question):
             )
         elif weighing.present == "excluded":
             words = f"The evidence excludes {lesion} here: one would have shown."
-        elif hidden:
+        elif weighing.hidden:
             words = (
                 f"Inconclusive: a scanner's own blur could hide {lesion} here. Declare that blur "
                 "with --kernel in a new session."

@@ -1,6 +1,6 @@
 import math
 from collections.abc import Generator as Steps
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from typing import Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from torch.nn import functional as F
 from explorable.coordinates import Points, Rectangle
 from explorable.engine.ground import Ground
 from explorable.engine.outcome import Progress
+from explorable.evidence.dicom.tables import Table
 from explorable.picture import Picture
 from explorable.tools import Average, Insert, Tool
 from explorable.tools.shapes import Millimetres, Place, Scaled, stored_point
@@ -29,6 +30,10 @@ _MOST_CLIPPED = 0.02
 _CLIPPED = (
     "Inconclusive: the evidence is clipped or padded here, so its values are only bounds, and no "
     "range can be given."
+)
+_UNDECLARED = (
+    "No camera was declared, so a scanner's own blur is not undone. It pulls the mean of anything "
+    "small towards its surroundings, and the range does not allow for that."
 )
 _ERROR_RATE = (
     "The range is made to hold the true value nine times in ten. That was checked on CT slices of "
@@ -103,6 +108,8 @@ class Measure(Scaled, Question):
                 "The finding is under two pixels or blur widths across, so a smaller, stronger one "
                 "looks much like a larger, fainter one."
             )
+        if quantity == "mean" and any(slice.scanner_blurs):
+            remarks.append(_UNDECLARED)
         seen = found.contrasts[middle] * typical
         x, y = self._point(ground, slice, np.median(found.outlines, 0))
         finding = Finding(
@@ -154,10 +161,16 @@ class Measure(Scaled, Question):
             remarks=(
                 "The range is for the mean of the sharp image, noise included. Another scan of "
                 "the same tissue would differ by its own noise as well.",
+                *[_UNDECLARED] * any(slice.scanner_blurs),
                 *cautions(self, ground),
             ),
         )
         ends = {"low": measured.low, "high": measured.high}
+        if (table := Table.of(ground.frame.facts)) and not table.rescale():
+            # `Average` sets a mean of stored values, which moves as the table's local slope says.
+            stored = replace(slice, values=table.invert(slice.values))
+            offset = region_mean(stored, slice.box, mask).value - table.invert(measured.value)
+            ends = {name: float(table.invert(end) + offset) for name, end in ends.items()}
         return Answer(finding, {k: tool.model_copy(update={"value": v}) for k, v in ends.items()})
 
     def _shown(self, ground: Ground, slice: Slice, outline: Array, contrast: float) -> Insert:

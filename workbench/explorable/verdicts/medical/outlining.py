@@ -12,7 +12,7 @@ import numpy as np
 
 from explorable.engine.outcome import Progress
 from explorable.tools.selection import Point
-from explorable.verdicts.medical.detection import Site
+from explorable.verdicts.medical.fits import Fit
 from explorable.verdicts.medical.ovals import Ovals, aim
 from explorable.verdicts.medical.slices import Array, Slice
 from explorable_audit.box import Box
@@ -70,9 +70,9 @@ def outline(
     rivals, lead = _scan(rest, at, sizes), _merit(first, at)
     # A lesion inside a round organ stands out less than the organ, and may still be what is meant.
     inner = [
-        site
-        for site in rivals
-        if site.best[0][2] < _NESTED * typical[2] and _merit(site, at) > _STANDS_OUT
+        fit
+        for fit in rivals
+        if fit.best[0][2] < _NESTED * typical[2] and _merit(fit, at) > _STANDS_OUT
     ]
     second = (inner or rivals)[0]
     merits = np.array([lead, lead if inner else min(_merit(second, at), lead), _CHANCE])
@@ -105,22 +105,22 @@ def sizes_tried(slice: Slice, about: float | None) -> tuple[float, float]:
     return about / _LEEWAY, about * _LEEWAY
 
 
-def _scan(slice: Slice, at: Point, sizes: tuple[float, float]) -> list[Site]:
+def _scan(slice: Slice, at: Point, sizes: tuple[float, float]) -> list[Fit]:
     """A disc of each size, the one that stands out most first."""
     count = max(round(math.log(sizes[1] / sizes[0], _SCAN_STEP)), 1)
     diameters = np.geomspace(*sizes, 2 * count + 1)[1::2]
-    sites = [site for d in diameters if (site := Site(slice, at, float(d), 1)).clutter.usable]
-    if not sites:
+    fits = [fit for d in diameters if (fit := Fit(slice, at, float(d), 1)).clutter.usable]
+    if not fits:
         raise InputError(
             "the image leaves too little around the finding to measure it by; open a larger part "
             "of the slice, or check the pixel size"
         )
-    return sorted(sites, key=lambda site: -_merit(site, at))
+    return sorted(fits, key=lambda fit: -_merit(fit, at))
 
 
-def _merit(site: Site, at: Point) -> float:
-    x, y, diameter = map(float, site.best[0][:3])
-    return site.gain - (math.dist((x, y), at) / aim(site.slice, diameter)) ** 2 / 2 / _TRUST
+def _merit(fit: Fit, at: Point) -> float:
+    x, y, diameter = map(float, fit.best[0][:3])
+    return fit.gain - (math.dist((x, y), at) / aim(fit.slice, diameter)) ** 2 / 2 / _TRUST
 
 
 def _unseen(

@@ -7,7 +7,7 @@ import numpy as np
 
 from explorable.tools.selection import Point
 from explorable.verdicts.medical.clutter import Clutter, Single, surprise
-from explorable.verdicts.medical.detection import Site
+from explorable.verdicts.medical.fits import Fit
 from explorable.verdicts.medical.slices import Array, Slice
 
 Length = TypeVar("Length", float, Array)
@@ -36,13 +36,13 @@ def aim(slice: Slice, diameter: Length) -> Length:
 class Ovals:
     """A state is an outline with the log of its diameter, and an edge of either sign."""
 
-    def __init__(self, site: Site, at: Point) -> None:
-        slice = site.slice
-        self._slice, self._at, (self._first, contrast) = slice, at, site.best
+    def __init__(self, fit: Fit, at: Point) -> None:
+        slice = fit.slice
+        self._slice, self._at, (self._first, contrast) = slice, at, fit.best
         x, y, diameter = self._first[:3].tolist()
         self._sign, self._aim = math.copysign(1, contrast), aim(slice, diameter)
         roomy = Clutter(slice, (x, y), _ROOM * diameter, _ROOM * _CELLS)
-        self._clutter = roomy if roomy.usable else site.clutter
+        self._clutter = roomy if roomy.usable else fit.clutter
         window = self._clutter.window
         differences, self._factor = self._clutter.standardised(window.values[None])
         self.box, self._evidence = window.box, differences * self._factor

@@ -17,11 +17,16 @@ from explorable_audit.box import Box
 Quantity = Literal["diameter", "area", "mean"]
 LEVEL = 0.1
 _NORMAL = 1.645
-_WIDENING = {"diameter": 1.05, "mean": 1.25}
-"""This and the next two were set on the training slices."""
-_SHAPE_ERROR = 0.011
+_WIDENING = {"diameter": 1.05, "mean": 1.15}
+"""This and the next three were set on the training slices."""
+_SHAPE_ERROR = 0.013
 """The share of a diameter by which an oval misses a finding that is not quite one."""
-_UNSEEN = 0.235
+_EDGE_ERROR = 0.012
+"""The share of a contrast by which a mean is missed, as an oval's blurred edge stands in for lobes."""
+_UNSEEN = 0.39
+_POWER, _NEARBY = 0.3, 1.2
+"""Detail is averaged at this low power, over about so many pixels. An organ's edge is strong, but
+what is unseen of it cancels along it."""
 _MEANS = 160
 """How many outlines a mean is worked out for."""
 
@@ -37,7 +42,8 @@ def values_of(quantity: Quantity, found: Outlines) -> tuple[Range, Array]:
     """The range of a finding's ``quantity``, and its value in the first so many outlines."""
     if quantity == "mean":
         means, unseen = _means(found)
-        return _range(means, _WIDENING["mean"], unseen), means
+        edge = _NORMAL * _EDGE_ERROR * float(np.median(np.abs(found.contrasts)))
+        return _range(means, _WIDENING["mean"], math.hypot(unseen, edge)), means
     diameters = found.outlines[:, 2]
     logs = _range(np.log(diameters), _WIDENING["diameter"], _NORMAL * _SHAPE_ERROR)
     ends = np.exp([logs.value, logs.low, logs.high])
@@ -87,5 +93,6 @@ def _unseen(slice: Slice, box: Box, mask: Tensor, sharp: Tensor) -> float:
     scale = slice.camera.scale
     exposed = F.avg_pool2d(slice.operator(box).null(mask[None]).square(), scale)[0].numpy()
     values = F.avg_pool2d(sharp[None], scale)[0].double().numpy()
-    detail = ndimage.gaussian_filter(ndimage.laplace(values) ** 2, 0.7) + slice.step**2
+    sizes = np.hypot(ndimage.laplace(values), slice.step)
+    detail = ndimage.gaussian_filter(sizes**_POWER, _NEARBY) ** (2 / _POWER)
     return _UNSEEN * float(np.sqrt((exposed * detail).sum())) * scale**2 / float(mask.sum())

@@ -12,9 +12,12 @@ from numpy.typing import NDArray
 from scipy import ndimage
 from torch.nn import functional as F
 
-from explorable.camera import Operator, operator_for
+from explorable.camera import Camera, Operator, operator_for
+from explorable.camera.choosing import UNDECLARED
+from explorable.camera.kernels import FWHM
 from explorable.display import padding
 from explorable.engine.ground import Ground
+from explorable.evidence.dicom.tables import Table
 from explorable.tools.selection import Point
 from explorable.tools.shapes import Shape, Spacing, draw
 from explorable_audit.box import Box
@@ -24,7 +27,10 @@ Array = NDArray[np.float64]
 Bins = tuple[int, int]
 """How many rows and columns of the evidence are averaged into one cell."""
 _SAMPLES = 3
-_HALF_HEIGHT = 2.355
+_SCANNER_MM = {"CT": (0.8, 1.6), "PT": (4.0, 7.0)}
+"""How wide a sharp and a soft reconstruction show a point, at half height."""
+_SCANNER_PIXELS = (2, 5)
+"""Whatever the modality, scanners choose pixels that make the soft width about so many."""
 _CONTEXT = 1024
 """How far from a place its slice is read, in evidence pixels."""
 
@@ -42,22 +48,33 @@ class Slice:
     corner: tuple[int, int] = (0, 0)
     """x and y of ``values`` in the stored evidence."""
     padded: NDArray[np.bool_] | bool = False
+    modality: str | None = None
 
     @classmethod
     def of(cls, ground: Ground, box: Box, spacing: Spacing) -> Self:
         display, stored = ground.frame.display, ground.evidence.read(box)[..., : ground.colours]
-        ends = ground.levels.limits or (-math.inf, math.inf)
-        low, high = sorted(display.slope * end + display.intercept for end in ends)
-        rescaled = (display.slope, display.intercept) != (1, 0)
+        grey, ends = stored.mean(2, dtype=np.float64), ground.levels.limits or (-math.inf, math.inf)
+        if table := Table.of(ground.frame.facts):
+            values, (low, high) = table.apply(grey), sorted(table.apply(ends).tolist())
+            step = max(
+                float(np.median(np.abs(table.apply(grey + 0.5) - table.apply(grey - 0.5)))), 1
+            )
+            unit = "HU" if ground.frame.facts.get("RescaleType") == "HU" else ""
+        else:
+            values, unit = display.slope * grey + display.intercept, display.unit
+            low, high = sorted(display.slope * end + display.intercept for end in ends)
+            step = abs(display.slope) * ground.levels.step
+        rescaled = table or (display.slope, display.intercept) != (1, 0)
         return cls(
-            display.slope * stored.mean(2, dtype=np.float64) + display.intercept,
+            values,
             ground.camera,
             spacing,
-            abs(display.slope) * ground.levels.step,
+            step,
             (low, high),
-            display.unit or ("rescaled units" if rescaled else cls.unit),
+            unit or ("rescaled units" if rescaled else cls.unit),
             (box.left, box.top),
             padding(stored, ground.frame.facts),
+            ground.record.modality,
         )
 
     @classmethod
@@ -93,7 +110,21 @@ class Slice:
         for taps in (kernel.sum(0), kernel.sum(1)):
             places = np.arange(len(taps)) / self.camera.scale
             variances.append(taps @ (places - taps @ places) ** 2)
-        return _HALF_HEIGHT * math.sqrt(max(np.mean(variances) - 1 / 6, 0)) * self.pixel
+        return FWHM * math.sqrt(max(np.mean(variances) - 1 / 6, 0)) * self.pixel
+
+    @cached_property
+    def scanner_blurs(self) -> tuple[float, float]:
+        """With no camera declared, the least and most that a scanner may have blurred, in mm."""
+        if not self.camera.basis.startswith(UNDECLARED):
+            return 0, 0
+        sharp, soft = _SCANNER_MM.get(self.modality or "", (0, 0))
+        least, most = (pixels * self.pixel for pixels in _SCANNER_PIXELS)
+        return min(sharp, least), min(max(soft, least), most)
+
+    def softened(self) -> Self:
+        """The same values, taken to have come through the wider of `scanner_blurs`."""
+        sigma = self.scanner_blurs[1] / self.pixel / FWHM
+        return replace(self, camera=Camera.gaussian(self.camera.scale, round(sigma, 2)))
 
     def operator(self, box: Box) -> Operator:
         return operator_for(self.camera.on_window, box.shape)
@@ -161,7 +192,7 @@ class Window:
         if min(self.bins) < _SAMPLES:
             return self.binned(self.slice.seen(outlines, self.box, shape))
         blurred = outlines.copy()
-        blurred[:, 5] = np.hypot(outlines[:, 5], self.slice.blur / _HALF_HEIGHT)
+        blurred[:, 5] = np.hypot(outlines[:, 5], self.slice.blur / FWHM)
         y, x = (
             (first + (torch.arange(count * _SAMPLES) + 0.5) * size / _SAMPLES) * pitch
             for first, count, size, pitch in zip(
