@@ -42,9 +42,22 @@ def test_a_blind_estimate_finds_the_blur_and_gives_a_better_variant():
 @pytest.mark.parametrize("kernel", ["motion:11,35", "motion:8,120", "defocus:9"])
 def test_streaks_and_discs_are_found(kernel):
     save("e.png", noisy(reduced(photograph("camera"), Camera.parse(kernel, 2)), 1))
-    found = blind(read_evidence("e.png").colour, 2)[0].name
+    found = blind(read_evidence("e.png").colour, 2).name
     assert found.partition(":")[0] == kernel.partition(":")[0]
     assert np.allclose(numbers(found), numbers(kernel), rtol=0.06)
+
+
+@pytest.mark.parametrize("radius", [5, 9])
+def test_curved_shake_gets_no_estimate_and_no_harm(cli, radius):
+    psf, turns = np.zeros((25, 25)), np.linspace(0, 2, 200) ** 2
+    np.add.at(
+        psf, tuple(np.rint([np.sin(turns), np.cos(turns)] * np.array(radius)).astype(int) + 12), 1
+    )
+    camera = Camera.from_kernel(ndimage.gaussian_filter(psf, 0.8), 4)
+    found = cli("camera", save("e.png", reduced(photograph("astronaut"), camera)), "--json")
+    assert (found["kernel"], found["fits"]) == ("box", True)
+    assert "cannot estimate" in found["basis"]
+    assert "point:X,Y" in found["remarks"][0]
 
 
 @pytest.mark.parametrize("sigma", [0.5, 2.2])
@@ -216,11 +229,11 @@ def test_odd_images_get_an_estimate_that_fits_or_a_reason(pixels):
 
 
 def test_calibration_learns_from_a_folder_of_photographs(monkeypatch):
-    monkeypatch.setattr(calibration, "_EXAMPLES", 24)
+    monkeypatch.setattr(calibration, "_EXAMPLES", (24, 3, 1))
     monkeypatch.setattr(calibration, "_STEPS", 25)
     values, wanted, _ = calibration.examples([Path(save("a.png", photograph("camera")))])
     found = calibration.fitted(values, wanted)(values, wanted[:, 0])
-    assert np.corrcoef(found[:, 0], wanted[:, 1])[0, 1] > 0.7
+    assert np.corrcoef(found[:24, 0], wanted[:24, 1])[0, 1] > 0.7
 
 
 def test_really_blurred_stills(data):
@@ -231,5 +244,5 @@ def test_really_blurred_stills(data):
         "text_defocus": "defocus:19",
     }
     for name, kernel in known.items():
-        found, _ = blind(read_evidence(data / f"footage/{name}.jpg").colour, 2)
+        found = blind(read_evidence(data / f"footage/{name}.jpg").colour, 2)
         assert np.allclose(numbers(found.name), numbers(kernel), rtol=0.05)

@@ -101,7 +101,7 @@ def _findings(image: Pixels, random: np.random.Generator) -> Iterator[tuple[str,
 
     yield "an untouched image is called JPEG", bool(of(clean).jpeg_quality)
     yield "an untouched image is called enlarged", enlarged(of(clean))
-    yield "an untouched image is given a streak or a disc", _zeros(blind(clean, 2)[0]) is not None
+    yield "an untouched image is given a streak or a disc", _zeros(blind(clean, 2)) is not None
     for sigma in (3, 10):
         noise = of(_noisy(clean, sigma, random)).noise or 0
         yield f"noise of {sigma} levels is found within 25%", abs(noise / sigma - 1) <= 0.25
@@ -120,7 +120,7 @@ def _findings(image: Pixels, random: np.random.Generator) -> Iterator[tuple[str,
     extent, angle = random.uniform(6, 25), random.uniform(0, 180)
     for camera in (Camera.motion(2, extent, angle), Camera.defocus(2, extent)):
         kind, blurred = camera.name.partition(":")[0], _noisy(reduce(image, camera), 1, random)
-        zeros = _zeros(blind(blurred, 2)[0])
+        zeros = _zeros(blind(blurred, 2))
         right = zeros is not None and zeros[0] == kind and abs(zeros[1] / extent - 1) <= 0.1
         yield f"{kind} of 6 to 25 pixels is found within 10%", right
 

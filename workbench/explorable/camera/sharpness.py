@@ -76,10 +76,10 @@ def _sectors(plane: Floats) -> Tensor:
 
 
 class Regression(nn.Module):
-    """Statistics to the root of the blur's covariance, and to the log odds of a bicubic reduction.
+    """Statistics to the root of the blur's covariance, and to the log odds of bicubic and of shake.
 
     The root is three numbers: the mean of the two sigmas, and half their difference times the
-    cosine and the sine of twice the angle.
+    cosine and the sine of twice the angle. It means nothing under shake.
     """
 
     centre: Tensor
@@ -90,7 +90,7 @@ class Regression(nn.Module):
         self.register_buffer("centre", torch.zeros(_STATISTICS, 1))
         self.register_buffer("whitening", torch.eye(_STATISTICS))
         self.each = nn.Sequential(nn.Linear(3 * _STATISTICS + 2, 96), nn.SiLU(), nn.Linear(96, 48))
-        self.last = nn.Sequential(nn.SiLU(), nn.Linear(4 * 48, 64), nn.SiLU(), nn.Linear(64, 2))
+        self.last = nn.Sequential(nn.SiLU(), nn.Linear(4 * 48, 64), nn.SiLU(), nn.Linear(64, 3))
 
     def forward(self, values: Tensor, scales: Tensor) -> Tensor:
         """``values`` are (N, statistics, directions), and ``scales`` (N,)."""
@@ -99,10 +99,10 @@ class Regression(nn.Module):
         given = torch.stack([diagonal, (scales.clamp(max=4) - 3)[:, None].expand_as(diagonal)], 2)
         overall = own.mean(1, keepdim=True).expand_as(own)
         each = self.each(torch.cat([own, *_neighbours(own, (1,)), overall, given], 2))
-        sigma, odds = self.last(torch.cat([each, *_neighbours(each, (1, 2, 4))], 2)).unbind(2)
+        found = self.last(torch.cat([each, *_neighbours(each, (1, 2, 4))], 2))
         twice = torch.arange(DIRECTIONS) * 2 * math.pi / DIRECTIONS
         waves = torch.stack([torch.ones(DIRECTIONS), 2 * twice.cos(), 2 * twice.sin()], 1)
-        return torch.cat([sigma @ waves / DIRECTIONS, odds.mean(1, True)], 1)
+        return torch.cat([found[..., 0] @ waves / DIRECTIONS, found[..., 1:].mean(1)], 1)
 
 
 def _neighbours(values: Tensor, steps: tuple[int, ...]) -> list[Tensor]:
@@ -120,7 +120,7 @@ def _trained() -> Regression:
 
 
 def blur_of(tiles: list[Floats], scale: int) -> Floats:
-    """`Regression`'s four numbers for each tile."""
+    """`Regression`'s five numbers for each tile."""
     values = torch.stack([statistics(tile) for tile in tiles])
     found: Floats = _trained()(values, torch.full((len(tiles),), float(scale))).numpy()
     return found.astype(np.float64)
