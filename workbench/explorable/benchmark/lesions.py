@@ -15,7 +15,7 @@ from explorable.verdicts.medical.detection import Site, Weighing
 from explorable.verdicts.medical.slices import Array
 
 _DIAMETERS = (3, 4, 6, 8, 12)
-_PLACES = {(4, True): 600, (2, True): 300, (4, False): 100, (1, False): 200}
+_PLACES = {(4, True): 500, (2, True): 250, (4, False): 50, (1, False): 150}
 """In each tissue, by the reduction and by whether the camera is declared."""
 _SIZE_ERROR = 1.25
 """The most by which an inserted lesion is larger or smaller than the one asked about."""

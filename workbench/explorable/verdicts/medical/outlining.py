@@ -32,6 +32,8 @@ _NEGLIGIBLE = 0.02
 _STANDS_OUT = 7.0
 _NESTED = 0.5
 """A disc under this share of another's diameter is a finding of its own."""
+_RIPPLE = 0.02
+"""Unless it has under this share of the other's contrast, as a reconstruction's own ripples do."""
 _UNRIVALLED = 0.9
 _COUNT = 768
 
@@ -72,7 +74,9 @@ def outline(
     inner = [
         fit
         for fit in rivals
-        if fit.best[0][2] < _NESTED * typical[2] and _merit(fit, at) > _STANDS_OUT
+        if fit.best[0][2] < _NESTED * typical[2]
+        and abs(fit.best[1]) > _RIPPLE * abs(typical[-1])
+        and _merit(fit, at) > _STANDS_OUT
     ]
     second = (inner or rivals)[0]
     merits = np.array([lead, lead if inner else min(_merit(second, at), lead), _CHANCE])

@@ -15,12 +15,14 @@ _CELLS = 8
 _ROOM = 1.35
 """How much larger than the disc a finding is given room to be."""
 _WALKERS = 96
-_WARMING, _SETTLING, _KEPT = 8, 6, 8
-"""Sweeps of the population."""
+_WARMING, _SETTLING, _KEPT = 24, 8, 8
+"""Sweeps of the population. Only a finding far above the noise needs all of the first."""
 _WEIGHT = 0.8
 """Neighbouring differences share pixels, so their likelihood counts for less than in full."""
 _CURVATURE = 1 / 6
 """The likelihood's curvature in the contrast, over that of the weighted squares that fit it."""
+_MISFIT = 0.015
+"""The share of its contrast by which a finding is no even oval, however low the noise."""
 _STRETCH = 0.17
 """The prior's standard deviation for each number of an oval's stretch."""
 _EDGE_MM = 0.4
@@ -44,7 +46,8 @@ class Ovals:
         roomy = Clutter(slice, (x, y), _ROOM * diameter, _ROOM * _CELLS)
         self._clutter = roomy if roomy.usable else fit.clutter
         window = self._clutter.window
-        differences, self._factor = self._clutter.standardised(window.values[None])
+        differences, factor = self._clutter.standardised(window.values[None])
+        self._factor = 1 / np.hypot(1 / factor, np.float32(_MISFIT * contrast))
         self.box, self._evidence = window.box, differences * self._factor
         self._edge = _EDGE_MM + 0.01 * diameter
         self._widest = math.log(_ROOM * diameter + 2 * max(window.cell))
@@ -61,10 +64,12 @@ class Ovals:
         Evolution", Statistics and Computing 16, 2006.
         """
         walkers, heat, kept = self._judged(self._start(random), random), 0.0, []
-        for sweep in range(_WARMING + _SETTLING + _KEPT):
+        warmed = 0
+        while len(kept) < warmed + _SETTLING + _KEPT:
             if heat < 1:
+                warmed += 1
                 cost = walkers[:, -1] - walkers[:, -1].min()
-                rise = 1 - heat if sweep >= _WARMING else _affordable(cost, 1 - heat)
+                rise = 1 - heat if warmed > _WARMING else _affordable(cost, 1 - heat)
                 weights = np.cumsum(np.exp(-rise * cost))
                 ticks = (np.arange(_WALKERS) + 0.5) / _WALKERS * weights[-1]
                 walkers, heat = walkers[np.searchsorted(weights, ticks)], heat + rise
@@ -95,6 +100,7 @@ class Ovals:
             precision = np.einsum("ij,ij->i", weights, squares)[:, None] + np.float32(1e-12)
             amount = (np.einsum("ij,ij->i", weights, products)[:, None] / precision).clip(0)
         cost = _WEIGHT * surprise(self._evidence - amount * patterns)
+        self._amount = float(amount[cost.argmin(), 0]) or self._amount
         drawn = random.normal(amount, (_WEIGHT * _CURVATURE * precision) ** -0.5)
         contrasts = self._sign * np.abs(drawn) / norms
         return np.column_stack([states, contrasts, self._prior(states), cost])
