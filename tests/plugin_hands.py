@@ -68,8 +68,12 @@ class Hands:
         pump()
 
     def click(self, widget, at=None, held=PLAIN, wait=True):
-        place = self._reach(widget, at)
-        QTest.mouseClick(widget.window().windowHandle(), LEFT, held, place)
+        place, handle = self._reach(widget, at), widget.window().windowHandle()
+        QTest.mousePress(handle, LEFT, held, place)
+        # A finger takes more than one turn of the event loop, and the button must still be under it.
+        QApplication.processEvents()
+        place = widget.mapTo(widget.window(), at or widget.rect().center())
+        QTest.mouseRelease(handle, LEFT, held, place)
         if wait:
             self.settle()
 

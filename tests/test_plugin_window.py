@@ -286,6 +286,8 @@ def test_the_brush_leaves_no_trace_on_the_picture(hands, explore):
     hands.pick(explore.chooser, "Variance")
     hands.click(explore.marker.buttons["brush"])
     hands.drag((12, 8), (20, 18))
+    for _ in range(2):
+        hands.key(Key.Key_F)
     hands.click(explore.marker.place.clear)
     hands.click(hands.window.view.modes["pan"])
     assert np.array_equal(hands.viewer.screenshot(flash=False), before)

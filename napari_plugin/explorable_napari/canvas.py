@@ -74,11 +74,11 @@ class Canvas:
         for name, slot in self._stack.items():
             if name in sheets:
                 self._put(slot, sheets[name])
-            elif name == PREVIEW and HYPOTHESIS in sheets and not slot.sheet:
-                # Made now, so that the first edit does not stall for it.
-                self._put(
-                    slot, replace(sheets[HYPOTHESIS], pixels=sheets[HYPOTHESIS].pixels[:1, :1])
-                )
+            elif name == PREVIEW and HYPOTHESIS in sheets:
+                # One pixel, so that no edit stalls for a new layer, and no frame draws an old preview.
+                last = slot.sheet or sheets[HYPOTHESIS]
+                if not slot.sheet or last.pixels.shape[:2] != (1, 1):
+                    self._put(slot, replace(last, pixels=last.pixels[:1, :1]))
             wanted = name in sheets and name in seen
             if name == PREVIEW:
                 slot.fade(wanted)
