@@ -267,6 +267,12 @@ def test_colours_follow_the_clips_matrix_and_range(matrix, red, blue, full):
     assert read_evidence("c.mkv").pixels[8, 8] == pytest.approx(expected, abs=2.5)
 
 
+@pytest.mark.parametrize("codec", ["libx264", "libx265"])
+def test_the_same_frames_are_coded_the_same_each_time(codec):
+    frames = [frame[:44, :56] for frame in pan()[:12]]
+    assert len({write_clip("c.mp4", frames, codec=codec).read_bytes() for _ in range(6)}) == 1
+
+
 def test_ten_bits_are_not_cut_to_eight():
     ramp = np.tile(np.linspace(20000, 24000, 64).astype(np.uint16), (16, 1))
     pixels = read_evidence(

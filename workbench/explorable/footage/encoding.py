@@ -12,7 +12,11 @@ from explorable_audit.arrays import Pixels
 from explorable_audit.files import StrPath
 
 _RATE = 25
-_QUIET = {"libx265": {"x265-params": "log-level=none:pools=none:frame-threads=1"}}
+_ALWAYS = {
+    # With AVX-512, x264 gives other pixels on each run.
+    "libx264": {"x264-params": "cpu-independent=1"},
+    "libx265": {"x265-params": "log-level=none:pools=none:frame-threads=1"},
+}
 
 
 def write_clip(
@@ -37,9 +41,9 @@ def write_clip(
     prepare
         Called with PyAV's stream before the first frame, to set tags.
     """
-    settings = _QUIET.get(codec, {}) | {"crf": str(crf), "threads": "1"}
+    settings = _ALWAYS.get(codec, {}) | {"crf": str(crf), "threads": "1"}
     for name, value in (options or {}).items():
-        settings[name] = f"{settings[name]}:{value}" if name in _QUIET.get(codec, {}) else value
+        settings[name] = f"{settings[name]}:{value}" if name in _ALWAYS.get(codec, {}) else value
     tick = Fraction(1, _RATE if times is None else 1000)
     with av.open(str(Path(path).absolute()), "w") as container:
         stream: Any = container.add_stream(codec, _RATE, settings)
