@@ -157,7 +157,7 @@ def test_what_cannot_be_read_is_inconclusive(pixels, box, pattern, kind):
 
 
 def test_frames_of_a_clip_leave_fewer_texts_than_one():
-    frames = [recorded(np.roll(scene(), (n, 3 * n), (0, 1)), 22, seed=n) for n in range(10)]
+    frames = [recorded(np.roll(scene(), (n, 3 * n), (0, 1)), 36, seed=n) for n in range(10)]
     write_clip(Path("clip.mp4"), frames, crf=18)
     left = []
     for chosen in ("0", "0-9"):

@@ -7,16 +7,21 @@ from typing import Self
 
 import numpy as np
 
+from explorable.verdicts.patterns import pose as P
+from explorable.verdicts.patterns.discrepancy import COARSE, FINE
 from explorable.verdicts.patterns.drawing import Indices
 from explorable.verdicts.patterns.fitting import Fit, Fitter
 from explorable.verdicts.patterns.rivals import Rivals, stepwise
 from explorable.verdicts.patterns.typeface import Array
 
-# These six were chosen on the development half of the benchmark's plates.
-_TEMPER = 1.6
-_DOUBT = 4.5
-"""How much further a cost is divided where the glyph comes from a font."""
-_POSE_TEMPER = 6.0
+# These were chosen on the development half of the benchmark's plates.
+_TEMPER = 1.9
+_POSE_TEMPER = 2.2
+"""How much further the costs of poses are divided."""
+_FLAWED = 0.12
+"""Flaws of this share of the ink's contrast double the divisor."""
+_EVEN, _PER_UNEVENNESS = 0.6, 6.0
+_SLIGHT_BLUR, _PER_BLUR = 0.35, 4.0
 _TAIL = 12.0
 """Beyond this, a cost grows only with its logarithm."""
 _FLOOR = 1.1
@@ -33,50 +38,74 @@ class Table:
     cost: float
     steps: list[Array]
     forms: list[Indices]
-    doubts: list[Array]
+    divisors: list[Array]
+    """Of the costs of the characters at each position."""
     misfits: Array
     """The variance of the residual under each character, over what is usual in this text."""
     inks: list[Array]
     """Whitened, so that noise has a variance of 1."""
 
     @classmethod
-    def of(cls, fitter: Fitter, fit: Fit, owners: Sequence[Indices], doubts: Array) -> Self:
+    def of(
+        cls, fitter: Fitter, fit: Fit, owners: Sequence[Indices], doubts: Array, caution: float
+    ) -> Self:
         """``owners`` gives, at each position, the number of each form's character."""
         assert fit.choice
-        single, pairs = fit.choice.chain(fit.shares, fit.scale)
+        # A small residual shows that a codec has rounded detail away, not that little was lost.
+        scale = max(fit.scale, 1)
+        single, pairs = fit.choice.chain(fit.shares, scale)
         steps = [step[None] for step in stepwise(single, pairs)]
-        kept = []
+        kept, shared = [], []
         for costs, owner in zip(Rivals((), np.zeros(1), steps).by_position(), owners, strict=True):
             order = np.lexsort((costs, owner))
             kept.append(order[np.unique(owner[order], return_index=True)[1]])
-        single = [terms[best] for terms, best in zip(single, kept, strict=True)]
+            # A character is as likely as all of its forms together.
+            shared.append(np.log(np.bincount(owner, np.exp(costs[kept[-1]][owner] - costs))))
+        single = [
+            terms[best] - more for terms, best, more in zip(single, kept, shared, strict=True)
+        ]
         pairs = [terms[np.ix_(*kept[n : n + 2])] for n, terms in enumerate(pairs)]
         forms = [every[best] for every, best in zip(fit.forms, kept, strict=True)]
         cover = fitter.draw(fit.pose).cover(fit.forms, fit.shares)
         squares = fit.choice.residual(fit.shares)[: cover.shape[1]] ** 2 / fit.scale
         misfits = (cover @ squares + 4) / (cover.sum(1) + 4)
+        misfits /= min(_USUAL_MISFIT * np.median(misfits), 1)
         return cls(
             fit.cost,
             stepwise(single, pairs),
             forms,
-            [doubts[chosen] for chosen in forms],
-            misfits / min(_USUAL_MISFIT * np.median(misfits), 1),
-            [ink[best] / fit.scale**0.5 for ink, best in zip(fit.choice.inks, kept, strict=True)],
+            [
+                caution * max(misfit, 1) * (1 + doubts[chosen] ** 2)
+                for misfit, chosen in zip(misfits, forms, strict=True)
+            ],
+            misfits,
+            [ink[best] / scale**0.5 for ink, best in zip(fit.choice.inks, kept, strict=True)],
         )
 
     def tempered(self, steps: Sequence[Array]) -> list[Array]:
-        """Gaussian costs, given the heavy tails that dirt, bolts and other dies call for."""
-        return [
-            _TAIL * np.log1p(step / (_TAIL * _TEMPER * max(misfit, 1) * (1 + _DOUBT * doubt**2)))
-            for step, misfit, doubt in zip(steps, self.misfits, self.doubts, strict=True)
-        ]
+        return list(map(_tempered, steps, self.divisors))
 
 
-def rivals_of(slots: tuple[str, ...], tables: Sequence[Table]) -> Rivals:
+def caution_for(fit: Fit, evenness: float) -> float:
+    """What Gaussian costs are divided by. It grows with each sign that the fit has lost its way."""
+    return (
+        _TEMPER
+        * (1 + (fit.spread(FINE, COARSE) / _FLAWED) ** 2)
+        * (1 + _PER_UNEVENNESS * max(_EVEN - evenness, 0))
+        * (1 + _PER_BLUR * max(P.further_blur(fit.pose) - _SLIGHT_BLUR, 0))
+    )
+
+
+def rivals_of(slots: tuple[str, ...], tables: Sequence[Table], caution: float) -> Rivals:
     costs = np.array([table.cost for table in tables])
-    poses = _TAIL * np.log1p((costs - costs.min()) / (_TAIL * _POSE_TEMPER))
+    poses = _tempered(costs - costs.min(), _POSE_TEMPER * caution)
     steps = zip(*(table.tempered(table.steps) for table in tables), strict=True)
     return Rivals(slots, poses, [np.array(each) for each in steps])
+
+
+def _tempered(costs: Array, divisor: Array | float) -> Array:
+    """Gaussian costs, given the heavy tails that dirt, bolts and other dies call for."""
+    return np.asarray(_TAIL * np.log1p(costs / (_TAIL * divisor)))
 
 
 def threshold(table: Table, level: float, random: np.random.Generator) -> float:

@@ -15,9 +15,9 @@ from explorable.verdicts.patterns.typeface import Array
 
 PARTS = NOISE, GRAIN, FINE, COARSE, LIGHT, CLUTTER, DETAIL = range(7)
 _EVERYWHERE, _BESIDE = slice(CLUTTER), slice(CLUTTER, None)
-USUAL = np.array([0.07, 0.08, 0.14, 0.08, 0.2, 0.8, 0.3]) ** 2
+_USUAL = np.array([0.04, 0.08, 0.09, 0.06, 0.17, 0.4, 0.15]) ** 2
 """Their variances before fitting, where the values have a variance of 1."""
-_LEAST = np.array([0.02, 0.01, 0.04, 0.03, 0.05, 0.1, 0.05]) ** 2
+_LEAST = np.array([0.01, 0.01, 0.03, 0.02, 0.05, 0.1, 0.05]) ** 2
 _PSEUDO_COUNT = 3
 _PIXEL = 0.55
 """Over how many pixels the camera alone correlates fine detail."""
@@ -50,6 +50,11 @@ class Discrepancy:
         )
         tables[np.abs(tables) < 1e-6] = 0
         self._shapes = tables.take(np.subtract.outer(keys + len(squared) // 2, keys), 1)
+        self.usual, self._least = _USUAL.copy(), _LEAST.copy()
+        if observed.rounding:
+            known = observed.rounding.covariance(*np.divmod(patch.index, observed.values.shape[1]))
+            self._shapes[GRAIN] = known / known.diagonal().mean()
+            self.usual[GRAIN] = self._least[GRAIN] = known.diagonal().mean() / self.unit**2
         if observed.noise is not None:
             self._shapes[NOISE] = observed.noise[np.ix_(patch.index, patch.index)]
 
@@ -90,7 +95,7 @@ class Discrepancy:
                 pull = pull * whitening.outside
             seen[part], expected[part] = pull @ shape @ pull, 2 * np.vdot(shape, half.T)
         seen, expected = np.clip([seen, expected], 0, None) * variances + _PSEUDO_COUNT
-        return np.asarray(np.maximum(variances * (seen / expected).clip(0.15, 8), _LEAST))
+        return np.asarray(np.maximum(variances * (seen / expected).clip(0.15, 8), self._least))
 
     def setting(self, variances: Array, inside: Array, prediction: Array) -> Array:
         """The likeliest uneven light and clutter, given a ``prediction`` without them."""
@@ -100,16 +105,15 @@ class Discrepancy:
         return np.asarray(variances[LIGHT] * (self._shapes[LIGHT] @ back) + beside)
 
     @cached_property
-    def blank_cost(self) -> float:
-        """The negative log-likelihood of the values as clutter, with no text or picture."""
-        variances, nowhere = USUAL, np.zeros(len(self.values))
+    def blank(self) -> Array:
+        """The negative log-likelihood of each value, given those before it, if all is clutter."""
+        variances, nowhere = self.usual, np.zeros(len(self.values))
         for _ in range(3):
             whitening = self.whitening(variances, nowhere)
             residual = whitening(self.values[None])[0]
             variances = self.refitted(variances, whitening, residual, np.zeros((0, len(nowhere))))
         whitening = self.whitening(variances, nowhere)
-        squares = float((whitening(self.values[None]) ** 2).sum())
-        return whitening.cost + profiled(squares, len(nowhere))
+        return whitening.costs(whitening(self.values[None])[0])
 
     def _sum(self, variances: Array, parts: slice) -> Array:
         return np.tensordot(variances[parts].astype(np.float32), self._shapes[parts], 1)
@@ -126,6 +130,12 @@ class Whitening:
     def __call__(self, rows: Array) -> Array:
         white = blas.strmm(1, self.inverse, rows.astype(np.float32).T, lower=True, overwrite_b=True)
         return np.asarray(white.T)
+
+    def costs(self, residual: Array) -> Array:
+        """Each value's part in the negative log-likelihood of a whitened residual."""
+        squares = residual.astype(float) ** 2
+        scale = max(squares.mean(), 0.05)
+        return np.asarray((np.log(scale) + squares / scale) / 2 - np.log(self.inverse.diagonal()))
 
 
 def profiled(squares: float, count: int) -> float:

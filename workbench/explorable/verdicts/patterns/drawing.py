@@ -97,13 +97,18 @@ class Drawing:
         usual size: each character's height of place and width, and a diagonal blur.
         """
         pose, prior, count = self.pose, self.prior, len(self.centres)
-        pairs = list(zip(forms, shares, strict=True))
-        blends = np.array([np.tensordot(share, self._bold(chosen), 1) for chosen, share in pairs])
-        outlines = [np.tensordot(share, self.glyphs.outlines[chosen], 1) for chosen, share in pairs]
-        steps = np.divide(self.glyphs.span, blends.shape[1:]) * (1, self.width)
-        layers = np.stack(
-            [blends, np.array(outlines), *_slopes(blends, steps)], 1, dtype=np.float32
+        blends, outlines = (
+            np.array(
+                [
+                    share @ each.reshape(len(each), -1)[chosen]
+                    for chosen, share in zip(forms, shares, strict=True)
+                ]
+            ).reshape(count, *each.shape[1:])
+            for each in (self.glyphs.cells, self.glyphs.outlines)
         )
+        blends += np.float32(pose[P.BOLD]) * outlines
+        steps = np.divide(self.glyphs.span, blends.shape[1:]) * (1, self.width)
+        layers = np.stack([blends, outlines, *_slopes(blends, steps)], 1, dtype=np.float32)
         parts = np.zeros((layers.shape[1], count, len(self.u)))
         for place, (near, weights) in enumerate(self._cells):
             parts[:, place, near] = layers[place].reshape(len(parts), -1) @ weights.T
@@ -127,7 +132,9 @@ class Drawing:
         rows[prior.gains] = pose[P.CONTRAST] * unit
         rows[prior.weights] = pose[P.CONTRAST] * surroundings[: len(prior.backdrop)]
         rows[len(pose) : -1] = np.concatenate([_WOBBLE[0] * down, _WOBBLE[1] * wider])
-        rows[-1] = _SKEWED_BLUR * total[4] * self._du * self._dv
+        # Further blur along both axes may well be a streak at a slant.
+        skew = _SKEWED_BLUR + 0.7 * np.sqrt(pose[[P.BLUR_X, P.BLUR_Y]].clip(0).prod())
+        rows[-1] = skew * total[4] * self._du * self._dv
         return pose[P.PAPER] + pose[P.CONTRAST] * backdrop, rows
 
     def cover(self, forms: list[Indices], shares: list[Array]) -> Array:
@@ -146,9 +153,10 @@ class Drawing:
         return np.asarray(np.einsum("tp,tpn->np", down, along).clip(0, 1))
 
     def _bold(self, forms: Indices) -> Array:
-        return (
-            self.glyphs.cells[forms] + np.float32(self.pose[P.BOLD]) * self.glyphs.outlines[forms]
-        )
+        cells = self.glyphs.outlines[forms]
+        cells *= np.float32(self.pose[P.BOLD])
+        cells += self.glyphs.cells[forms]
+        return cells
 
     def _backdrop(self) -> Array:
         """Each layer of the backdrop, then the slopes of their weighted sum."""
@@ -160,9 +168,11 @@ class Drawing:
         layers = np.concatenate([layers, *slopes], dtype=np.float32)
         rows, columns = map(_edges, BACKDROP, BACKDROP_SPAN)
         rows[[0, -1]] = columns[[0, -1]] = -1e3, 1e3
-        strips = self._along(columns) @ layers.reshape(-1, BACKDROP[1]).T
+        down = self._down(rows)
+        (seen,) = np.nonzero(np.abs(down).max((0, 1)) > 1e-3)
+        strips = self._along(columns) @ layers[:, seen].reshape(-1, BACKDROP[1]).T
         strips = strips.reshape(*strips.shape[:2], len(layers), -1)
-        return np.asarray(np.einsum("tplr,tpr->lp", strips, self._down(rows)))
+        return np.asarray((strips @ down[..., seen, None]).sum((0, 3)).T)
 
     def _along(self, edges: Array, near: Indices | slice = slice(None)) -> Array:
         return self._optics.weights(0, _offsets(edges, self.u[near], self._du[near]))

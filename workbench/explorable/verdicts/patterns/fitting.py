@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Self
 
 import numpy as np
-from scipy.linalg import block_diag, solve_triangular
+from scipy.linalg import lapack, solve_triangular
 
 from explorable.verdicts.patterns import pose as P
-from explorable.verdicts.patterns.discrepancy import USUAL, Discrepancy, Whitening, profiled
+from explorable.verdicts.patterns.discrepancy import Discrepancy, Whitening, profiled
 from explorable.verdicts.patterns.drawing import Drawing, Glyphs, Indices, Patch
 from explorable.verdicts.patterns.typeface import Array
 
@@ -34,13 +35,24 @@ class Choice:
 
         Characters further apart interact as they do at the blend that ``shares`` gives.
         """
-        changes = [ink - share @ ink for ink, share in zip(self.inks, shares, strict=True)]
-        residual = self.residual(shares)
+        blends = np.array([share @ ink for ink, share in zip(self.inks, shares, strict=True)])
+        residual = self.target - blends.sum(0)
         single = [
-            (0.5 * np.einsum("ij,ij->i", change, change) - change @ residual) / scale + cost
-            for change, cost in zip(changes, self.costs, strict=True)
+            (energy - ink @ (residual + blends[max(place - 1, 0) : place + 2].sum(0))) / scale
+            + cost
+            for place, (ink, energy, cost) in enumerate(
+                zip(self.inks, self._energies, self.costs, strict=True)
+            )
         ]
-        return single, [left @ right.T / scale for left, right in pairwise(changes)]
+        return single, [overlap / scale for overlap in self._overlaps]
+
+    @cached_property
+    def _energies(self) -> list[Array]:
+        return [0.5 * np.einsum("ij,ij->i", ink, ink) for ink in self.inks]
+
+    @cached_property
+    def _overlaps(self) -> list[Array]:
+        return [left @ right.T for left, right in pairwise(self.inks)]
 
     def residual(self, shares: Sequence[Array]) -> Array:
         return self.target - sum(share @ ink for ink, share in zip(self.inks, shares, strict=True))
@@ -58,10 +70,24 @@ class Fit:
     scale: float = 1
     """The variance of its whitened residual."""
     choice: Choice | None = None
+    value_costs: Array | None = None
+    """The negative log-likelihood of each value, given those before it."""
 
     @property
     def best(self) -> list[int]:
         return [int(f[share.argmax()]) for f, share in zip(self.forms, self.shares, strict=True)]
+
+    def spread(self, *parts: int) -> float:
+        """The standard deviation of these parts of the discrepancy, as a share of the contrast."""
+        variance = self.variances[list(parts)].sum() * self.scale
+        return float(np.sqrt(variance) / abs(self.pose[P.CONTRAST]))
+
+    @property
+    def likeliest(self) -> list[Indices]:
+        return [
+            chosen[np.sort(np.argsort(-share, kind="stable")[:_KEPT])]
+            for chosen, share in zip(self.forms, self.shares, strict=True)
+        ]
 
 
 class Fitter:
@@ -89,7 +115,7 @@ class Fitter:
     def draw(self, pose: Array) -> Drawing:
         return Drawing(self.patch, self.glyphs, self.prior, pose)
 
-    def begin(self, pose: Array, forms: list[Indices], variances: Array = USUAL) -> Fit:
+    def begin(self, pose: Array, forms: list[Indices]) -> Fit:
         """A fit with every form open, and contrast and paper from the values under the text."""
         shares = [_softmin(self.costs[chosen]) for chosen in forms]
         under = self.draw(pose).cover(forms, shares).sum(0) + 1e-6
@@ -98,7 +124,7 @@ class Fitter:
         pose = pose.copy()
         pose[P.CONTRAST] = np.sign(pose[P.CONTRAST]) * (3.2 * spread + 1e-3)
         pose[P.PAPER] = level - pose[P.CONTRAST] * self.glyphs.cells.mean()
-        return Fit(pose, forms, shares, variances)
+        return Fit(pose, forms, shares, self.discrepancy.usual)
 
     def improve(
         self,
@@ -133,11 +159,7 @@ class Fitter:
             fit, residual, absorbed = self._step(
                 fit, forms, shares, white, slopes_at, whitening, heat
             )
-            kept = _KEPT if np.isfinite(heat) else None
-            forms = [
-                chosen[np.sort(np.argsort(-share, kind="stable")[:kept])]
-                for chosen, share in zip(forms, fit.shares, strict=True)
-            ]
+            forms = fit.likeliest if np.isfinite(heat) else forms
         if not refit or whitening is None:
             return fit
         variances = self.discrepancy.refitted(fit.variances, whitening, residual, absorbed)
@@ -153,6 +175,11 @@ class Fitter:
         plain = drawing.linearised(fit.forms, fit.shares)[0] + drawing.inks(fit.forms).sum(0)
         inside, plain = self._inside(drawing, fit), plain - self._beyond(plain)
         return plain + self.discrepancy.setting(fit.variances, inside, plain), inside
+
+    def gains(self, fit: Fit) -> Array:
+        """How much better each character explains its own values than clutter does, in nats."""
+        cover = self.draw(fit.pose).cover(fit.forms, fit.shares)
+        return np.asarray(cover @ (self.discrepancy.blank - fit.value_costs))
 
     def _beyond(self, prediction: Array) -> Array:
         """How far the prediction passes saturated values, which only bound the truth."""
@@ -172,12 +199,14 @@ class Fitter:
         count, known = white.shape[1], len(fit.pose)
         mean, precision, extra = self.prior.around(fit.pose)
         slight = slopes_at.stop - 1 - known
-        root = block_diag(np.linalg.cholesky(precision).T, np.eye(slight))
+        root = np.eye(known + slight)
+        root[:known, :known] = np.linalg.cholesky(precision).T
         # The prior joins the evidence as further values.
         slopes = np.hstack([white[slopes_at], root.T])
         factor = np.linalg.cholesky(slopes @ slopes.T)
-        basis = solve_triangular(factor, slopes, lower=True, check_finite=False).astype(np.float32)
-        rows = np.pad(np.delete(white, slopes_at, 0), ((0, 0), (0, len(root))))
+        basis = (lapack.dtrtri(factor, lower=True)[0] @ slopes).astype(np.float32)
+        rows = np.zeros((len(white) - len(slopes), count + len(root)), np.float32)
+        rows[0, :count], rows[1:, :count] = white[0], white[slopes_at.stop :]
         rows[0, count:] = root[:, :known] @ (mean - fit.pose)
         along = rows @ basis.T
         rows -= along @ basis
@@ -191,14 +220,18 @@ class Fitter:
         share = np.concatenate(shares)
         (open_,) = np.nonzero((share > 0.1 / len(share)) & (share < 0.999))
         open_ = open_[np.argsort(-share[open_], kind="stable")[:150]]
-        blends = np.zeros((len(forms), len(share)), np.float32)
-        owner = np.searchsorted(ends, np.arange(len(share)), "right")
-        blends[owner, np.arange(len(share))] = share
-        both = np.hstack([rows[1:], along[1:]])
-        blended = blends @ both
-        doubts = ((both[open_] - blended[owner[open_]]) * np.sqrt(share[open_, None])).astype(float)
+        owner, free = np.searchsorted(ends, open_, "right"), rows.shape[1]
+        blended = np.array(
+            [
+                np.append(each @ ink, each @ mimicked)
+                for each, ink, mimicked in zip(
+                    shares, choice.inks, np.split(along[1:], ends), strict=True
+                )
+            ]
+        )
+        both = np.hstack([rows[1 + open_], along[1 + open_]])
+        doubts = ((both - blended[owner]) * np.sqrt(share[open_, None])).astype(float)
         left = np.append(rows[0], along[0]) - blended.sum(0)
-        free = rows.shape[1]
         gram = doubts[:, :free] @ doubts[:, :free].T + np.eye(len(doubts))
         left = left - np.linalg.solve(gram, doubts[:, :free] @ left[:free]) @ doubts
         move = solve_triangular(factor.T, left[free:], check_finite=False)[:known]
@@ -212,9 +245,8 @@ class Fitter:
         occam = np.log(factor.diagonal() / root.diagonal()).sum()
         rarity = sum(cost[each][0] for cost, each in zip(choice.costs, best, strict=True))
         cost = whitening.cost + profiled(squares, count) + occam + extra + rarity
-        fit = Fit(
-            pose, forms, shares, fit.variances, float(cost), max(squares / count, 0.05), choice
-        )
+        scale, own = max(squares / count, 0.05), whitening.costs(residual[:count])
+        fit = Fit(pose, forms, shares, fit.variances, float(cost), scale, choice, own)
         return fit, residual[:count], basis[:, :count]
 
 

@@ -17,6 +17,8 @@ from explorable_audit.errors import InputError
 from explorable_audit.files import StrPath
 
 _COLUMNS = "file", "x", "y", "width", "height", "text"
+_ENOUGH = 200
+"""A plate this many pixels wide shows all that a glyph holds."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,8 @@ class Label:
     def observed(self) -> Observed:
         quad = corners(self.box)
         view = view_of(read_evidence(self.file).pixels, quad, 0.6)
-        return observe([view], quad, Camera.bicubic(4), None)
+        observed = observe([view], quad, Camera.bicubic(4), None)
+        return observed.binned(max(int(self.box[2] / observed.step) // _ENOUGH, 1))
 
 
 def read_labels(path: Path) -> list[Label]:

@@ -34,12 +34,14 @@ from explorable_audit.errors import InputError
 
 _VALUES = 700
 _VARIATIONS = 20
+_NEAR = 0.13, 0.4
+"""How far the surroundings matter, in text lengths and character heights."""
 _PER_FORM = 2
 """How many exemplars it takes for a character to get one more form."""
 _MAX_FORMS = 5
-_HAZE = 0.06
+_HAZE = 0.04
 """So much of the range at either end of a mean glyph is taken for blur, and cut off."""
-_STOCK_COST = 2.5
+_STOCK_COST = 6.0
 _SCARCITY = 3.0
 _TWINS = {"O": "0", "I": "1"}
 """Letters that are mostly stamped like a digit, of which there are more exemplars."""
@@ -223,8 +225,13 @@ def _layout(samples: Sequence[Sample], surroundings: Array) -> Layout:
         for length in sorted({len(sample.text) for sample in samples})
     }
     mean = surroundings.mean(0)
-    _, sizes, variations = np.linalg.svd((surroundings - mean).reshape(len(samples), -1), False)
-    variations = (variations * sizes[:, None])[: min(_VARIATIONS, len(samples) - 1)]
+    departures = surroundings - mean
+    u, v = map(_middles, BACKDROP[::-1], BACKDROP_SPAN[::-1])
+    # What lies far from the text varies most, and matters least.
+    along, down = (np.abs(u) - 0.5).clip(0) / _NEAR[0], (np.abs(v) - 0.5).clip(0) / _NEAR[1]
+    near = np.exp(-np.add.outer(down**2, along**2))
+    mixes = np.linalg.svd((departures * near).reshape(len(departures), -1), False)[0]
+    variations = np.tensordot(mixes.T[: min(_VARIATIONS, len(samples) - 1)], departures, 1)
     layers = np.vstack([mean, variations.reshape(-1, BACKDROP[1]) / np.sqrt(len(samples))])
     return Layout(
         placement=tuple(zip(middle, np.maximum(spread, _LEAST_DEVIATION), strict=True)),

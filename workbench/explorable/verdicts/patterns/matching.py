@@ -25,7 +25,7 @@ _CELL = 48
 _GUESSES = 600
 _STARTS = 3
 _MOST_SATURATED = 0.9
-_DOUBT = 0.4
+_CAUTION = 3.0
 _ONLY = [np.zeros(1, np.intp)]
 _LUMA = np.array([0.299, 0.587, 0.114])
 _UNEXPLAINED = 0.35
@@ -134,7 +134,8 @@ class Matching:
         ]
         assert fitter.inside is not None
         white = fitter.discrepancy.whitening(best.variances, fitter.inside)(np.vstack(inks))
-        return Table(0, [], [], [np.full(len(inks), _DOUBT)], np.ones(1), [white / best.scale**0.5])
+        divisors = np.full(len(inks), _CAUTION)
+        return Table(0, [], [], [divisors], np.ones(1), [white / best.scale**0.5])
 
 
 def _prior(observed: Observed, motif: Motif) -> P.Prior:

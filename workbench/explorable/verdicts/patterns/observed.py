@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from explorable.verdicts.patterns.jpeg import Rounding
 from explorable.verdicts.patterns.typeface import Array
 
 Quad = Array
@@ -73,6 +74,8 @@ class Observed:
     """The grid's spacing in evidence pixels."""
     noise: Array | None = None
     """The covariance of the values, up to a factor. None stands for independent noise."""
+    rounding: Rounding | None = None
+    """Known only for a JPEG's own pixels."""
 
     @property
     def block(self) -> float:
@@ -124,6 +127,7 @@ class Observed:
             bound=means(self.bound)[..., 0].round().astype(np.int8),
             step=self.step * factor,
             noise=noise,
+            rounding=None,
         )
 
     @cached_property

@@ -59,6 +59,11 @@ def slots(advances: Array) -> tuple[Array, Array]:
     return (ends - 0.5) / ends[..., -1:] - 0.5, 1 / ends[..., -1]
 
 
+def further_blur(pose: Array) -> float:
+    """Beyond the camera's, as a Gaussian's sigma along the axis that has more, in blocks."""
+    return float(np.sqrt(max(*pose[[BLUR_X, BLUR_Y]], 0)))
+
+
 def surprise(deviations: Array) -> Array:
     """The negative log-density of standardised ``deviations``, from 0."""
     return np.asarray((_TAILS + 1) / 2 * np.log1p(deviations**2 / _TAILS))

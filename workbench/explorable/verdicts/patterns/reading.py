@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from explorable.verdicts.patterns import pose as P
-from explorable.verdicts.patterns.calibration import Table, rivals_of, threshold
+from explorable.verdicts.patterns.calibration import Table, caution_for, rivals_of, threshold
 from explorable.verdicts.patterns.discrepancy import COARSE, FINE, GRAIN, NOISE
 from explorable.verdicts.patterns.fitting import Fit, Fitter
 from explorable.verdicts.patterns.rivals import Rivals
@@ -17,19 +17,17 @@ from explorable.verdicts.patterns.typeface import STANDARD
 from explorable_audit.findings import Verdict
 
 _ANY_TEXT = 5.0
-_LEAST_GAIN = 12.0, 20.0
-_GAIN_PER_FLAW = 350.0
+_LEAST_GAIN = 14.0, 40.0
+_GAIN_PER_FLAW = 250.0
 """The gain that a verdict needs, between those bounds, for flaws as strong as the ink."""
+_LEAST_EVENNESS = 0.22
 _MOST_FLAWS = 0.22
 _LEAST_PITCH = 2.1
+_PITCH_PER_BLUR = 4.4
 _CLEAR_PITCH = 3.6
 _CLEAR_DETAIL = 1.5
 """From this pitch in pixels and these flaws for the noise, a poor fit is put down to the model."""
-_UNKNOWN_BLUR = 0.35, 0.8
 _STRAY = 1.2
-_UNNAMED = 1.5
-"""How much further a text must be off if no pose was sought for it, or the typeface was learned
-from plates of many kinds. Set on the development plates."""
 _SUSPECT_MISFIT, _BAD_MISFIT = 2.5, 4.0
 _MOST_LEFT, _FEW = 0.001, 100
 _MORE_BLUR = 0.3
@@ -54,38 +52,35 @@ class Doubt:
 class Reading:
     def __init__(self, search: Search, level: float, seed: int = 0) -> None:
         self.search, self.fits, self.slots = search, list(search.fits), search.pattern.slots
+        self._gains = search.fitter.gains(self.fits[0])
+        self.gain = float(np.median(self._gains))
+        """How much better the usual character explains its place than clutter does, in nats."""
+        self._evenness = float(self._gains.min()) / max(self.gain, 1)
+        self._caution = caution_for(self.fits[0], self._evenness)
         self.tables = [self._table(fit, self.slots) for fit in self.fits]
-        self.rivals = rivals_of(self.slots, self.tables)
+        self.rivals = rivals_of(self.slots, self.tables, self._caution)
         random = np.random.default_rng(seed)
         self.threshold = threshold(self.tables[0], level, random)
-        self._close = self.rivals.count(self.threshold, random)[0]
-        self.blind_threshold = _UNNAMED * self.threshold
-        self.left, self.exact = self.rivals.count(self.blind_threshold, random)
+        self.left, self.exact = self.rivals.count(self.threshold, random)
 
     def verdict(self, text: str, rivals: Rivals | None = None) -> Verdict:
         if self.doubt:
             return "inconclusive"
-        sure = text in self.search.named and not self._varied
-        limit = self.threshold if sure else self.blind_threshold
-        return "excluded" if (rivals or self.rivals).cost(text) > limit else "not excluded"
-
-    @cached_property
-    def gain(self) -> float:
-        """How much better a text explains the region than clutter does, in nats a character."""
-        return (self.search.fitter.discrepancy.blank_cost - self.fits[0].cost) / len(self.slots)
+        return "excluded" if (rivals or self.rivals).cost(text) > self.threshold else "not excluded"
 
     @cached_property
     def doubt(self) -> Doubt | None:
         best, size = self.fits[0], self.search.pattern.size
-        flaws, noise = (
-            np.sqrt(best.variances[parts].sum() * best.scale) / abs(best.pose[P.CONTRAST])
-            for parts in ([FINE, COARSE], [NOISE, GRAIN])
-        )
+        flaws, noise = best.spread(FINE, COARSE), best.spread(NOISE, GRAIN)
         width = np.exp(best.pose[P.LENGTH]) * self.search.fitter.patch.observed.region.size[0]
         pitch = width * P.slots(best.pose[self.search.prior.advances])[1]
         small = Doubt("too little information", "characters this small cannot be made out here")
-        if min(pitch, width * np.exp(best.pose[P.HEIGHT])) < _LEAST_PITCH:
+        least = min(pitch, width * np.exp(best.pose[P.HEIGHT]))
+        if least < _LEAST_PITCH:
             return small
+        blur = P.further_blur(best.pose) * self.search.fitter.patch.observed.block
+        if self.gain > _ANY_TEXT and least < _PITCH_PER_BLUR * blur:
+            return Doubt("too little information", "the characters are blurred into each other")
         if self.gain > _ANY_TEXT and (strays := self._strays()):
             return Doubt(
                 "the model does not fit",
@@ -115,7 +110,13 @@ class Reading:
                 "the model does not fit",
                 "the characters match poorly, so the typeface or the pattern's length may be wrong",
             )
-        if self._close > max(_MOST_LEFT * size, min(size / 2, _FEW), 1):
+        if self._evenness < _LEAST_EVENNESS:
+            return Doubt(
+                "the model does not fit",
+                f"position {self._gains.argmin() + 1} shows no clear character, so one may be "
+                "hidden, or the pattern's length or gaps may be wrong",
+            )
+        if self.left > max(_MOST_LEFT * size, min(size / 2, _FEW), 1):
             return Doubt("too little information", "the characters cannot be told apart")
         return None
 
@@ -129,7 +130,7 @@ class Reading:
             for heats in ((3, 2), (1, 1)):
                 fit = search.fitter.improve(fit, forms, heats)
         fit = search.fitter.improve(fit, forms, (1,), refit=False)
-        costs = rivals_of(slots, [self._table(fit, slots)]).by_position()
+        costs = rivals_of(slots, [self._table(fit, slots)], self._caution).by_position()
         return [
             place
             for place, (cost, wide, slot) in enumerate(
@@ -142,7 +143,7 @@ class Reading:
         """The rivals again, with the best pose fitted under other assumptions."""
         for fit in other_assumptions(self.search.fitter, self.fits[0]):
             table = replace(self._table(fit, self.slots), cost=self.tables[0].cost)
-            yield rivals_of(self.slots, [table, *self.tables[1:]])
+            yield rivals_of(self.slots, [table, *self.tables[1:]], self._caution)
 
     def best_fit(self, text: str) -> Fit:
         """The pose that suits ``text``, with its characters' best forms."""
@@ -162,18 +163,7 @@ class Reading:
             for slot, forms in zip(slots, fit.forms, strict=True)
         ]
         doubts = np.array([form.doubt for form in typeface.forms], np.float32)
-        return Table.of(self.search.fitter, fit, owners, doubts.clip(self._least_doubt))
-
-    @property
-    def _varied(self) -> bool:
-        layout = self.search.typeface.layout
-        return bool(layout and layout.varied)
-
-    @cached_property
-    def _least_doubt(self) -> float:
-        """Learned glyphs are no surer than a font on plates of many kinds, or under an unknown blur."""
-        blur = np.sqrt(max(*self.fits[0].pose[[P.BLUR_X, P.BLUR_Y]], 0))
-        return 1.0 if self._varied else float(np.interp(blur, _UNKNOWN_BLUR, (0, 1)))
+        return Table.of(self.search.fitter, fit, owners, doubts, self._caution)
 
 
 def other_assumptions(fitter: Fitter, fit: Fit) -> Iterator[Fit]:

@@ -16,11 +16,17 @@ from explorable.verdicts.patterns.typeface import Array, Typeface
 
 MAX_VALUES = 1250
 """Beyond this, pixels are summed in blocks: a fit's time grows with the cube of their number."""
+_USUAL_FORMS = 4
+"""How many of a character's forms are tried while poses are sought."""
 _STARTS = 4
 _RESPACINGS = 3
 _BLURS = 0.03, 0.7
-_STARTS_WITHIN = 12.0
-_ROUNDS = ((np.inf, 4, 2), 70.0), ((3, 1.5, 1), 60.0), ((1, 1), 50.0)
+_STARTS_WITHIN = 30.0
+_MORE_STARTS = 8
+_WEAK, _CLEAR, _BLURRED = 0.5, 20.0, 0.6
+"""More starts are tried if a character's gain is below this share of the usual or a clear one, or
+if so much further blur is found."""
+_ROUNDS = ((4, 2), 70.0), ((3, 1.5, 1), 60.0), ((1, 1), 50.0)
 """The heats of each round's steps, and how far behind the best a pose may be after it."""
 _WIDTHS = {"I": 0.45, "1": 0.7, "M": 1.25, "W": 1.35}
 """The room that ordinary type gives them, in pitches."""
@@ -47,27 +53,49 @@ class Search:
     ) -> None:
         self.pattern, self.typeface = pattern, typeface
         self.prior = P.Prior.of(observed, pattern, typeface)
-        self.forms = self.typeface.forms_of(pattern.slots)
+        self.forms, self._usual, self._plainest = (
+            typeface.forms_of(pattern.slots, most) for most in (None, _USUAL_FORMS, 1)
+        )
         glyphs, random = Glyphs(typeface.cells), np.random.default_rng(seed)
-        survey = Survey(observed, glyphs, self.prior, self.forms, random)
-        starts = [start.pose for start in survey.starts(self.forms, _STARTS, _STARTS_WITHIN)]
+        survey = Survey(observed, glyphs, self.prior, self._usual, random)
+        starts = [start.pose for start in survey.starts(self._usual, _STARTS, _STARTS_WITHIN)]
         usual = [self.prior.mean] if typeface.layout else []
         patch = patch_around(observed, starts + usual, limit)
         self.fitter = Fitter(patch, glyphs, typeface.costs, self.prior, starts[0])
         self._allowance = max(len(patch.index) / _USUAL_VALUES, 1)
         self.fits: list[Fit] = []
-        self.named: set[str] = set()
         blur = min(_BLURS, key=lambda blur: self._trial(starts[0], blur))
         for pose in starts:
             pose[[P.BLUR_X, P.BLUR_Y]] = blur
-        fits = [self.fitter.begin(pose, self.forms) for pose in starts]
+        fits = [self._settled(pose, 1) for pose in starts]
         if typeface.layout:
             fits.append(self._by_layout(starts[0]))
         self._refine(fits, _ROUNDS)
 
+        self._space(survey)
+        gains = self.fitter.gains(self.fits[0])
+        weak = gains.min() < _WEAK * max(np.median(gains), _CLEAR)
+        if weak or P.further_blur(self.fits[0].pose) > _BLURRED:
+            again = Survey(observed, glyphs, self.prior, self._usual, random, self.fits[0].pose)
+            self._look_further(again, starts, blur)
+
+    def _look_further(self, survey: Survey, tried: Sequence[Array], blur: float) -> None:
+        best, fits = self.fits[0], []
+        tried = [*tried, *(fit.pose for fit in self.fits)]
+        for start in survey.starts(self._usual, _MORE_STARTS + _STARTS, np.inf):
+            fresh = not any(alike(self.prior, start.pose, pose) for pose in tried)
+            if fresh and len(fits) < _MORE_STARTS:
+                start.pose[[P.BLUR_X, P.BLUR_Y]] = blur
+                fits.append(replace(self._settled(start.pose, 1), variances=best.variances))
+        self._refine(fits, _ROUNDS)
+        if self.fits[0] is not best:
+            self._space(survey)
+
+    def _space(self, survey: Survey) -> None:
+        """Try other spacings along the best line so far."""
         self._surveys = survey, survey.narrowed(self.fits[0].pose)
         (heats, within), last = _ROUNDS[1:]
-        fits = [self._begun(pose, self.forms) for pose in self._other_spacings()]
+        fits = [self._begun(pose, self._usual) for pose in self._other_spacings()]
         self._refine(fits, [(heats, within * self._allowance), last])
 
     def text_of(self, fit: Fit) -> str:
@@ -75,12 +103,11 @@ class Search:
 
     def include(self, texts: Sequence[str]) -> None:
         """Look for poses that suit ``texts`` in particular. Every rival is then judged in them too."""
-        self.named |= set(texts)
         read = set(map(self.text_of, self.fits))
         found = []
         for text in (text for text in texts if text not in read):
-            forms = self.typeface.forms_of(text)
-            wide, close = (survey.starts(forms, 1, 0)[0] for survey in self._surveys)
+            forms, usual = (self.typeface.forms_of(text, most) for most in (None, _USUAL_FORMS))
+            wide, close = (survey.starts(usual, 1, 0)[0] for survey in self._surveys)
             found.append((close, forms))
             widths = np.array([_WIDTHS.get(character, 1) for character in text])
             proportional = replace(close, pose=self._respaced(close.pose, widths))
@@ -108,7 +135,7 @@ class Search:
         narrow = np.isin(list(self.text_of(best)), list("IJ1"))
         if narrow.any() and not learned:
             poses.append(self._respaced(best.pose, np.where(narrow, _WIDTHS["I"], 1)))
-        found = self._surveys[1].starts(self.forms, _RESPACINGS + 2, _STARTS_WITHIN)
+        found = self._surveys[1].starts(self._usual, _RESPACINGS + 2, _STARTS_WITHIN)
         poses += [start.pose for start in found]
         fresh = [
             pose
@@ -122,8 +149,12 @@ class Search:
         advances = [mixture[mixture[:, 0].argmax(), 1] for mixture in self.prior.mixtures]
         pose = self.prior.pose(self.prior.mean, np.array(advances), -1)
         pose[[P.SLOPE, P.BLUR_X, P.BLUR_Y]] = rough[[P.SLOPE, P.BLUR_X, P.BLUR_Y]]
-        fit = self.fitter.begin(pose, self.forms)
-        return self.fitter.improve(fit, self.forms, (np.inf,) * 4, refit=False)
+        return self._settled(pose, 5)
+
+    def _settled(self, pose: Array, steps: int) -> Fit:
+        """A start whose pose is fitted to the average character."""
+        fit = self.fitter.begin(pose, self._plainest)
+        return self.fitter.improve(fit, self._plainest, (np.inf,) * steps, refit=False)
 
     def _respaced(self, pose: Array, widths: Array) -> Array:
         """The same line with characters of these ``widths``. Gaps, and most characters, stay put."""
@@ -141,8 +172,8 @@ class Search:
     def _trial(self, pose: Array, blur: float) -> float:
         pose = pose.copy()
         pose[[P.BLUR_X, P.BLUR_Y]] = blur
-        fit = self.fitter.begin(pose, self.forms)
-        return self.fitter.improve(fit, self.forms, (2,), refit=False).cost
+        fit = self.fitter.begin(pose, self._plainest)
+        return self.fitter.improve(fit, self._plainest, (2,), refit=False).cost
 
     def _begun(self, pose: Array, forms: list[Indices]) -> Fit:
         """A start that takes over what the best fit has found out about blur, light and noise."""
@@ -160,7 +191,10 @@ class Search:
 
     def _refine(self, fits: list[Fit], rounds: Sequence[tuple[tuple[float, ...], float]]) -> None:
         for heats, within in rounds:
-            improved = [self.fitter.improve(fit, self.forms, heats) for fit in fits]
+            improved = [
+                self.fitter.improve(fit, self._usual if heats[0] > 1 else fit.likeliest, heats)
+                for fit in fits
+            ]
             limit = min((fit.cost for fit in (*improved, *self.fits)), default=0) + within
             fits = []
             for fit in sorted(improved, key=lambda fit: fit.cost):

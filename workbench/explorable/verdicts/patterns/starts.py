@@ -20,12 +20,12 @@ from explorable.verdicts.patterns.typeface import Array
 _PER_PITCH = 6
 _ROWS = np.linspace(-0.68, 0.68, 11)
 _COLUMNS = np.arange(-3, 4) / _PER_PITCH
-_ADVANCES = np.arange(4, 16)
+_ADVANCES = np.arange(4, 20)
 _GUESSES = 400, 200, 120
 _CANVAS = 24
 """Samples to a pitch in the enlargement that strips are cut from."""
-_LIGHT_ON_DARK = 2.0
-_LEANING = 1.5
+_LIGHT_ON_DARK = 8.0
+_LEANING = 3.5
 _APART = 0.22
 """Poses differ if they move some character by this much of its size."""
 
@@ -44,7 +44,9 @@ class Survey:
         prior: P.Prior,
         forms: list[Indices],
         random: np.random.Generator,
+        found: Array | None = None,
     ) -> None:
+        """Given a pose that was ``found`` before, it takes that blur and looks twice as hard."""
         self._prior, self._random, self._glyphs = prior, random, glyphs
         self._width, aspect = observed.region.size[0] / observed.block, observed.region.aspect
         self._zoom = _CANVAS * (prior.length + 1)
@@ -54,16 +56,16 @@ class Survey:
         points = np.stack(np.meshgrid(x, y), -1)
         canvas = observed.at(points, smoothing=self._smoothing * observed.region.size[0])
         self._canvas = ((canvas - canvas.mean()) / (canvas.std() + 1e-9)).astype(np.float32)
-        self._blur = np.zeros(2)
+        effort, self._blur = (1, np.zeros(2)) if found is None else (2, _blur_of(found))
         self._used = np.unique(np.concatenate(forms))
 
-        guesses = self._guesses(_GUESSES[0])
+        guesses = self._guesses(effort * _GUESSES[0])
         self._correlate(guesses, np.median(guesses, 0))
-        scores = self._spaced(forms)[0].max(0)
-        leaders = guesses[np.argsort(-scores)[:25]]
-        spread = np.array([0.01, 0.05, 0.04, 0.05, 0.012, 0.05]) * np.ones((_GUESSES[1], 1))
+        scores, count = self._spaced(forms)[0].max(0), effort * _GUESSES[1]
+        leaders = guesses[np.argsort(-scores)[: effort * 25]]
+        spread = np.array([0.01, 0.05, 0.04, 0.05, 0.012, 0.05]) * np.ones((count, 1))
         spread[:, 1] *= np.exp(np.median(leaders[:, 3]))
-        picks = (len(leaders) * random.random(_GUESSES[1]) ** 2).astype(int)
+        picks = (len(leaders) * random.random(count) ** 2).astype(int)
         guesses = leaders[picks] + spread * random.standard_normal(spread.shape)
         guesses[: len(leaders)] = leaders
         self._correlate(guesses, np.median(leaders[:5], 0))
@@ -75,14 +77,14 @@ class Survey:
         guess[P.LENGTH] += np.log(P.slots(pose[self._prior.advances])[1])
         spread = np.array([0.01, 0.015 * np.exp(guess[P.HEIGHT]), 0.04, 0.02, 0.003, 0.015])
         other = copy(self)
-        other._blur = pose[[P.BLUR_Y, P.BLUR_X]].clip(0)
+        other._blur = _blur_of(pose)
         other._correlate(guess + spread * self._random.standard_normal((_GUESSES[2], 6)), guess)
         return other
 
     def starts(self, forms: list[Indices], count: int, within: float) -> list[Start]:
         """The best distinct poses for these forms, with scores ``within`` so much of the best."""
         scores, shapes, advances = self._spaced(forms, vary=count > 1)
-        order = np.argsort(-scores, axis=None, kind="stable")[: 200 if count > 1 else 1]
+        order = np.argsort(-scores, axis=None, kind="stable")[: 50 * count if count > 1 else 1]
         at = np.unravel_index(order[scores.flat[order] >= scores.max() - within], scores.shape)
         scores, shapes, advances, contrasts = scores[at], shapes[at], advances[at], 2.0 * at[0] - 1
         marks, left, found = _marks(shapes, advances), np.ones(len(scores), bool), list[Start]()
@@ -100,6 +102,10 @@ class Survey:
         prior, random = self._prior, self._random
         draws = random.standard_t(5, (count, 6)).clip(-5, 5) * 1.2
         guesses = prior.mean[:6] + prior.deviation[:6] * draws
+        # Half follow the region's long edges, as a turned plate or as one seen from the side.
+        guesses[::2, P.SLOPE] = self._slope() + 0.015 * draws[::2, P.SLOPE]
+        guesses[::4, P.SHEAR] += guesses[::4, P.SLOPE] / 2
+        guesses[2::4, P.SHEAR] -= guesses[2::4, P.SLOPE] / 2
         pitches = np.ones(count)
         for mixture in prior.mixtures:
             parts = random.choice(mixture, count, p=mixture[:, 0] / mixture[:, 0].sum())
@@ -107,6 +113,19 @@ class Survey:
         guesses[:, P.HEIGHT] += guesses[:, P.LENGTH]
         guesses[:, P.LENGTH] -= np.log(pitches)
         return np.asarray(guesses)
+
+    def _slope(self) -> float:
+        """The slope along which the long edges in the region run."""
+        columns = self._canvas.shape[1]
+        edges = np.diff(self._canvas[:, columns // 6 : -columns // 6 : 4], axis=0)
+        y, x = np.indices(edges.shape)
+        slopes = np.linspace(-0.25, 0.25, 41)
+        sharpness = [
+            (np.bincount(lines - lines.min(), edges.ravel()) ** 2).sum()
+            for slope in slopes
+            for lines in [(y - 4 * slope * x).round().astype(np.intp).ravel()]
+        ]
+        return float(slopes[np.argmax(sharpness)])
 
     def _correlate(self, guesses: Array, typical: Array) -> None:
         x, y, pitch, height, slope, shear = guesses.T[..., None, None].astype(np.float32)
@@ -123,7 +142,7 @@ class Survey:
         templates, whitening = self._templates(pixels, np.exp(typical[[3, 2]]))
         white = whitening @ windows.reshape(-1, len(whitening)).T
         energy = np.einsum("ij,ij->j", white, white).reshape(windows.shape[:2])
-        energy += 0.1 * np.median(energy) + 1e-9
+        energy += 0.03 * np.median(energy) + 1e-9
         self._correlations = (templates @ (white / np.sqrt(energy).ravel())).reshape(
             -1, *energy.shape
         )
@@ -131,7 +150,7 @@ class Survey:
             guesses,
             along[:, len(_COLUMNS) // 2 : -(len(_COLUMNS) // 2), 0] + x[:, 0],
         )
-        self._weight = float(np.clip(pixels.prod() / 5, 2, 7))
+        self._weight = float(np.clip(0.6 * pixels.prod(), 6, 20))
 
     def _templates(self, pixels: Array, size: Array) -> tuple[Array, Array]:
         """Glyphs between average neighbours, and the matrix that discounts shading and clutter."""
@@ -222,6 +241,10 @@ def alike(prior: P.Prior, one: Array, other: Array, tolerance: float = _APART) -
     gaps = np.abs(np.diff(_marks(poses, poses[:, prior.advances]), axis=0))
     near = (gaps < tolerance * _size(other, other[prior.advances])).all()
     return bool(near and one[P.CONTRAST] * other[P.CONTRAST] > 0)
+
+
+def _blur_of(pose: Array) -> Array:
+    return pose[[P.BLUR_Y, P.BLUR_X]].clip(0)
 
 
 def _marks(shapes: Array, advances: Array) -> Array:

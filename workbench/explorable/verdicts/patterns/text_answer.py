@@ -64,16 +64,16 @@ def answer(question: Text, inquiry: Inquiry) -> Steps[Progress, None, Answer]:
         "".join(
             slot[n]
             for n in np.argsort(own, kind="stable")
-            if reading.doubt or own[n] <= reading.blind_threshold
+            if reading.doubt or own[n] <= reading.threshold
         )
         for slot, own in zip(pattern.slots, costs, strict=True)
     ]
-    heat = pictures.heat_map(pattern.slots, costs, reading.blind_threshold, possible)
+    heat = pictures.heat_map(pattern.slots, costs, reading.threshold, possible)
     candidates = tuple(map(judged, question.candidates))
     finding = Finding(
         answer=_in_words(reading, ranking[0], candidates),
         error_rate=words.error_rate(
-            question.level, "text", "fits the pattern and is named", "photographs of plates"
+            question.level, "text", "fits the pattern", "photographs of plates"
         ),
         level=question.level,
         inconclusive=reading.doubt and reading.doubt.kind,

@@ -36,7 +36,6 @@ STEM = 0.25
 """The stroke width that stock glyphs are brought to, in character widths."""
 _FONT_DOUBT = 1.0
 _STAND_IN_COST = 3.0
-_RARE = 0.08
 _MAX_FILE = 20_000_000
 
 Spread = tuple[float, Annotated[float, Field(gt=0)]]
@@ -66,14 +65,6 @@ class Layout(Frozen):
     """For each length of text, and each position but the last."""
     backdrop: Picture
     """The surroundings' mean and then their main variations, stacked, with ink as 1."""
-
-    @property
-    def varied(self) -> bool:
-        """Whether the photographs were of several kinds, with their gaps in different places."""
-        mixtures = (mixture for each in self.advances.values() for mixture in each)
-        return len(self.advances) > 1 or any(
-            len(mixture) > 1 and min(mixture)[0] > _RARE for mixture in mixtures
-        )
 
 
 class Typeface(Frozen):
@@ -169,9 +160,14 @@ class Typeface(Frozen):
     def costs(self) -> Array:
         return np.array([form.cost for form in self.forms], np.float32)
 
-    def forms_of(self, slots: Iterable[str]) -> list[NDArray[np.intp]]:
-        """For each position, the places of the forms of its characters."""
-        return [np.nonzero(np.isin(self.characters, list(slot)))[0] for slot in slots]
+    def forms_of(self, slots: Iterable[str], most: int | None = None) -> list[NDArray[np.intp]]:
+        """For each position, the places of the forms of its characters, or the ``most`` usual."""
+        places = {
+            character: own[np.argsort(self.costs[own], kind="stable")[:most]]
+            for character in np.unique(self.characters)
+            for own in np.nonzero(self.characters == character)
+        }
+        return [np.sort(np.concatenate([places[c] for c in slot])) for slot in slots]
 
     @cached_property
     def cells(self) -> Array:

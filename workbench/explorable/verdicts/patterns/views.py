@@ -16,6 +16,7 @@ from scipy.linalg import inv
 from explorable.coordinates import covering
 from explorable.footage.registering import Template, grey
 from explorable.tools.selection import bounds
+from explorable.verdicts.patterns.jpeg import Rounding
 from explorable.verdicts.patterns.observed import Observed, Quad, Region, mapped
 from explorable.verdicts.patterns.typeface import Array
 from explorable_audit.arrays import Pixels
@@ -104,7 +105,8 @@ def observe(
     frames = [alone(view).binned(factor) for view in views]
     first = replace(frames[0], corner=(-views[0].warp[0, 2], -views[0].warp[1, 2]))
     if len(views) == 1:
-        return first
+        plain = factor == 1 and weights is None and views[0].pixels.dtype == np.uint8
+        return replace(first, rounding=Rounding.found_in(first.values) if plain else None)
     samples = [
         (mapped(np.linalg.inv(view.warp), frame.positions.reshape(-1, 2)), frame)
         for view, frame in zip(views, frames, strict=True)

@@ -26,6 +26,11 @@ def verdicts(candidates: Sequence[Candidate], noun: str) -> str:
     for verdict in ("not excluded", "excluded", "inconclusive"):
         if texts := [each.text for each in candidates if each.verdict == verdict]:
             sentences.append(f"{verdict.capitalize()} of the {noun}: {listed(texts)}.")
+    if frail := [each.text for each in candidates if each.robust is False]:
+        sentences.append(
+            f"The verdict on {listed(frail)} is not firm: it changes under other reasonable "
+            "assumptions about blur or noise."
+        )
     return " ".join(sentences)
 
 
@@ -64,7 +69,7 @@ def figures(
 ) -> dict[str, float]:
     """What was fitted, in grey levels and evidence pixels."""
     unit, corners = fitter.discrepancy.unit / step, outline(fitter, fit)
-    blur = np.sqrt(max(*fit.pose[[P.BLUR_X, P.BLUR_Y]], 0)) * fitter.patch.observed.block
+    blur = P.further_blur(fit.pose) * fitter.patch.observed.block
     found = {
         "log10 ratio that excludes": -threshold / log(10),
         "noise": np.sqrt(fit.variances[[NOISE, GRAIN]].sum() * fit.scale) * unit,
