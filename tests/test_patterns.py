@@ -12,11 +12,13 @@ from explorable import Session, tools
 from explorable.footage.encoding import write_clip
 from explorable.replaying import replay
 from explorable.typefaces import render_text
-from explorable.verdicts.patterns import Image, Text
+from explorable.verdicts.patterns import Image, Text, words
+from explorable.verdicts.patterns.jpeg import Rounding
 from explorable.verdicts.patterns.pattern import Pattern
 from explorable.verdicts.patterns.rivals import Rivals, stepwise
 from explorable.verdicts.patterns.tables import read_candidates
 from explorable_audit.errors import InputError
+from explorable_audit.findings import Candidate
 from support import photograph, save
 
 TRUTH, BOX = "KXR4729", (8, 10, 36, 10)
@@ -169,6 +171,61 @@ def test_frames_of_a_clip_leave_fewer_texts_than_one():
     assert finding.figures["frames"] == 10
     assert finding.ranking[0].text == TRUTH
     assert left[1] < left[0]
+
+
+def compressed(pixels, quality):
+    Canvas.fromarray(pixels).save("e.jpg", quality=quality)
+    with Canvas.open("e.jpg") as file:
+        return np.asarray(file), np.reshape(file.quantization[0], (8, 8))
+
+
+@pytest.mark.parametrize("quality", [40, 85])
+def test_jpeg_is_found_in_a_cropped_or_turned_copy(quality):
+    plain = recorded(scene())
+    pixels, table = compressed(plain, quality)
+    found = Rounding.found_in(pixels[3:, 5:].astype(float))
+    assert tuple(np.mod(found.corner, 8)) == (5, 3)
+    assert (found.steps == table.ravel()).all()
+    assert (Rounding.found_in(np.rot90(pixels).astype(float)).steps == table.T.ravel()).all()
+    assert Rounding.found_in(plain.astype(float)) is None
+
+
+def test_the_covariance_of_rounding_is_that_of_a_real_encoder():
+    plain = np.random.default_rng(0).integers(64, 192, (480, 480), np.uint8)
+    pixels, _ = compressed(plain, 92)
+    errors = (pixels - plain.astype(float)).reshape(-1, 16)[:, 4:12]
+    found = Rounding.found_in(pixels.astype(float))
+    rows, columns = np.indices((8, 8)).reshape(2, -1)
+    along = found.covariance(rows, columns + 4).reshape(8, 8, 8, 8)
+    assert np.einsum("rarb->ab", along) / 8 == pytest.approx(np.cov(errors.T), abs=0.5)
+
+
+def test_a_hidden_character_is_not_read_as_another():
+    sharp = scene().copy()
+    sharp[86:154, 268:304] = ndimage.zoom(np.random.default_rng(0).uniform(25, 225, (17, 9)), 4)
+    finding = ask(
+        recorded(sharp, factor=5),
+        Text(box=(12.8, 16, 57.6, 16), pattern="AAA-9999", candidates=[TRUTH]),
+    )
+    assert finding.inconclusive == "the model does not fit"
+    assert "no clear character" in finding.answer
+
+
+def test_a_turned_plate_is_found_from_a_plain_box():
+    turned = ndimage.rotate(scene(), 10, reshape=False, order=1, mode="nearest")
+    pixels, _ = compressed(recorded(turned), 85)
+    finding = ask(pixels, Text(box=(7.5, 7, 37, 16), pattern="AAA9999"))
+    assert finding.ranking[0].text == TRUTH
+    assert all(map(str.__contains__, finding.possible, TRUTH))
+
+
+def test_the_answer_says_which_verdicts_are_not_firm():
+    named = [
+        Candidate(text=text, verdict="excluded", robust=firm)
+        for text, firm in (("A1", True), ("B2", False))
+    ]
+    assert "The verdict on B2 is not firm" in words.verdicts(named, "texts")
+    assert "firm" not in words.verdicts(named[:1], "texts")
 
 
 def test_the_chain_agrees_with_writing_every_string_out():
