@@ -146,6 +146,19 @@ def test_what_only_other_frames_show_stays_out_of_the_variant():
         assert "disregarded" in case.variant().step.remarks[1]
 
 
+@pytest.mark.parametrize("frames", ["0-11", "11-0"])
+def test_a_faint_change_keeps_the_form_that_the_reference_frame_shows(frames):
+    def change(view, number):
+        view[50:110, 50:110] = 100
+        view[70:90, 76:82] += 10 * np.uint8(number > 3 if frames == "0-11" else number < 8)
+        return view
+
+    source = stills(filmed(SCENE[..., 1:2], noise=3, change=change))
+    options = {"frames": frames, "model": "none", "kernel": "box", "tolerance": 9}
+    with Session.create(source, "c.xsr", **options) as case:
+        assert case.pixels()[54:74, 60:66].mean() < 102.5
+
+
 def test_tiles_are_fused_as_well_as_the_whole_and_leave_no_seam(monkeypatch):
     scene = SCENE[..., 1:2]
     source, options = stills(filmed(scene)), {"model": "none", "kernel": "box"}

@@ -122,7 +122,7 @@ class Fusing:
             warp = warps.of(frame.warp)
             box = warps.around(warps.moved(warp, warps.corners(canvas.window)), 0, array.box)
             if box.area:
-                view = View.of(canvas, self._opponent(self._ground.read(array, box)[0]), box, warp)
+                view = View.of(canvas, self._opponent(self._ground.read(array, box)[0]), box, frame)
                 if view.inside.any():
                     yield place, view
 

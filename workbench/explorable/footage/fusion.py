@@ -10,6 +10,7 @@ from scipy import fft, ndimage
 
 from explorable.footage.agreement import agreeing, fitting, match_light
 from explorable.footage.aligning import align
+from explorable.footage.changes import unchanged
 from explorable.footage.solving import System, slopes
 from explorable.footage.views import Canvas, Planes, View, Weights, smooth
 
@@ -17,6 +18,7 @@ Model = Callable[[Planes], Planes]
 """The sharp image that a learned model makes of what the camera sees in an estimate."""
 
 _ROUNDS, _STEPS = 5, 8
+_CHANGE_ROUND = 1
 _MODEL_ROUND = 2
 """By now the estimate has shed most of the noise, which a model would take for detail."""
 _MODEL_SHARE = 0.9
@@ -24,6 +26,9 @@ _STRENGTH = 3.2
 """Of the preference for few edges, for each evidence pixel."""
 _KNEE = 0.3
 """Slopes below this share of the typical one are smoothed as texture, not kept as edges."""
+_INTRA, _INTERPOLATED = 3, 3 / 255
+"""A codec copies its errors from frame to frame, so the scatter does not show them. An intra frame
+counts this many times among predicted ones, and a B-frame is given this much more noise."""
 _EDGE_REACH = 0.2
 """In evidence pixels: how far around a place the direction of an edge is judged."""
 
@@ -57,12 +62,8 @@ class Fusion:
     @property
     def image(self) -> Planes:
         """The estimate, or the start where no other frame has anything to add."""
-        window, scale = self._canvas.window, self._canvas.scale
-        support = sum(
-            np.bincount(self._canvas.places(view), weights.ravel(), window.area)
-            for view, weights in zip(self._views[1:], self.weights[1:], strict=True)
-        )
-        share = (smooth(np.reshape(support, window.shape).astype(np.float32), 1)).clip(max=1)
+        scale, others = self._canvas.scale, (self.weights[1:], self._views[1:])
+        share = smooth(np.sum([*map(self._canvas.to_reference, *others)], 0), 1).clip(max=1)
         share = ndimage.uniform_filter(share.repeat(scale, 0).repeat(scale, 1), scale)
         image: Planes = self._start + share * (
             self._image[:, *self._canvas.inner.slices] - self._start
@@ -85,6 +86,9 @@ class Fusion:
                     match_light(view, seen, weight)
                 if not done:
                     self._agreement[1:] = agreeing(views[1:], predicted[1:], self._floor)
+            if done == _CHANGE_ROUND:
+                kept = unchanged(canvas, views, predicted, self._agreement)
+                self._agreement = [a * k for a, k in zip(self._agreement, kept, strict=True)]
             self._weigh(predicted, freedom)
             if model and done == _MODEL_ROUND:
                 expected = np.float32(_MODEL_SHARE) * canvas.padded(model(self.image))
@@ -95,7 +99,11 @@ class Fusion:
 
     @property
     def _precisions(self) -> list[Weights]:
-        return [w / np.float32(n**2) for w, n in zip(self.weights, self._noise, strict=True)]
+        kinds = np.array([view.picture_type for view in self._views])
+        variances = np.square(self._noise) + _INTERPOLATED**2 * (kinds == "B")
+        if np.isin(kinds, ("P", "B")).any():
+            variances[kinds == "I"] /= _INTRA
+        return [w / np.float32(v) for w, v in zip(self.weights, variances, strict=True)]
 
     def _stiffness(self) -> Planes:
         """The inverse root of the structure tensor: stiff along an edge, and soft across it."""

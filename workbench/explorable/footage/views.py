@@ -14,6 +14,7 @@ from scipy import fft, ndimage, sparse
 from explorable.footage import warps
 from explorable.footage.warps import Points, Warp, moved
 from explorable_audit.box import Box
+from explorable_audit.evidence import Frame
 
 Planes = NDArray[np.float32]
 """(planes, height, width)."""
@@ -96,16 +97,21 @@ class Canvas:
             (weights.ravel(), indices.ravel(), rows), (len(x), self.shape[0] * width)
         )
 
-    def places(self, view: "View") -> NDArray[np.intp]:
+    def _places(self, view: "View") -> NDArray[np.intp]:
         """For each pixel of ``view``, the nearest of the window's pixels, counted row by row."""
         x, y = view.points.astype(np.intp)
         within = y - self.window.top, x - self.window.left
         return np.asarray(np.ravel_multi_index(within, self.window.shape, "clip"))
 
+    def to_reference(self, plane: Weights, view: "View") -> Weights:
+        """The sum of the pixels of ``view`` that lie on each pixel of the window."""
+        sums = np.bincount(self._places(view), plane.ravel(), self.window.area)
+        return sums.reshape(self.window.shape).astype(np.float32)
+
     def from_reference(self, planes: Weights, view: "View") -> Weights:
         """A map over the window of the reference frame, at the pixels of ``view``."""
         leading = planes.shape[:-2]
-        flat = planes.reshape(*leading, -1).take(self.places(view), -1)
+        flat = planes.reshape(*leading, -1).take(self._places(view), -1)
         return flat.reshape(*leading, *view.inside.shape)
 
 
@@ -118,21 +124,22 @@ class View:
     """Where the middle of each pixel lies in the reference frame."""
     inside: NDArray[np.bool_]
     blur: int
+    number: int
+    picture_type: str
     gain: float = 1
     offset: Planes = field(default_factory=lambda: np.zeros((1, 1, 1), np.float32))
     """``gain * values + offset`` is in the reference frame's light."""
     reader: Any = None
 
     @classmethod
-    def of(cls, canvas: Canvas, values: Planes, box: Box, warp: Warp) -> "View":
-        """``values`` are ``box`` of a frame that ``warp`` maps the reference frame to."""
-        back, window = np.linalg.inv(warp), canvas.window
+    def of(cls, canvas: Canvas, values: Planes, box: Box, frame: Frame) -> "View":
+        """``values`` are ``box`` of ``frame``."""
+        back, window = np.linalg.inv(warps.of(frame.warp)), canvas.window
         x, y = points = moved(back, warps.centres(box))
         inside = (x > window.left) & (x < window.right) & (y > window.top) & (y < window.bottom)
         ends = moved(back, warps.middle(box) + np.array([[0, 1, 0], [0, 0, 1]]))
-        view = cls(
-            values, points, inside.reshape(box.shape), canvas.blur(ends[:, 1:] - ends[:, :1])
-        )
+        blur, kind = canvas.blur(ends[:, 1:] - ends[:, :1]), str(frame.facts.get("picture_type"))
+        view = cls(values, points, inside.reshape(box.shape), blur, frame.number, kind)
         view.reader = canvas.reader(points)
         return view
 
