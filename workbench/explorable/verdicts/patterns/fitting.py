@@ -3,59 +3,19 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import pairwise
 from typing import Self
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from explorable.verdicts.patterns import pose as P
+from explorable.verdicts.patterns.choice import Choice, marginals, softmin
 from explorable.verdicts.patterns.discrepancy import Discrepancy, Whitening, profiled
 from explorable.verdicts.patterns.drawing import Drawing, Glyphs, Indices, Patch
 from explorable.verdicts.patterns.typeface import Array
 
 _KEPT = 10
 """How many forms at each position are followed between full searches."""
-
-
-@dataclass(frozen=True)
-class Choice:
-    """Whitened predictions in one pose, with whatever a change of pose can mimic taken out."""
-
-    forms: list[Indices]
-    inks: list[Array]
-    """For each position, a row for each of its forms."""
-    target: Array
-    """What the inks of the right string add up to."""
-    costs: list[Array]
-
-    def chain(self, shares: Sequence[Array], scale: float = 1) -> tuple[list[Array], list[Array]]:
-        """The negative log-likelihood of every string, as terms for positions and for neighbours.
-
-        Characters further apart interact as they do at the blend that ``shares`` gives.
-        """
-        blends = np.array([share @ ink for ink, share in zip(self.inks, shares, strict=True)])
-        residual = self.target - blends.sum(0)
-        single = [
-            (energy - ink @ (residual + blends[max(place - 1, 0) : place + 2].sum(0))) / scale
-            + cost
-            for place, (ink, energy, cost) in enumerate(
-                zip(self.inks, self._energies, self.costs, strict=True)
-            )
-        ]
-        return single, [overlap / scale for overlap in self._overlaps]
-
-    @cached_property
-    def _energies(self) -> list[Array]:
-        return [0.5 * np.einsum("ij,ij->i", ink, ink) for ink in self.inks]
-
-    @cached_property
-    def _overlaps(self) -> list[Array]:
-        return [left @ right.T for left, right in pairwise(self.inks)]
-
-    def residual(self, shares: Sequence[Array]) -> Array:
-        return self.target - sum(share @ ink for ink, share in zip(self.inks, shares, strict=True))
 
 
 @dataclass(frozen=True)
@@ -117,7 +77,7 @@ class Fitter:
 
     def begin(self, pose: Array, forms: list[Indices]) -> Fit:
         """A fit with every form open, and contrast and paper from the values under the text."""
-        shares = [_softmin(self.costs[chosen]) for chosen in forms]
+        shares = [softmin(self.costs[chosen]) for chosen in forms]
         under = self.draw(pose).cover(forms, shares).sum(0) + 1e-6
         level = np.average(self.discrepancy.values, weights=under)
         spread = np.sqrt(np.average((self.discrepancy.values - level) ** 2, weights=under))
@@ -178,6 +138,7 @@ class Fitter:
 
     def gains(self, fit: Fit) -> Array:
         """How much better each character explains its own values than clutter does, in nats."""
+        assert fit.value_costs is not None
         cover = self.draw(fit.pose).cover(fit.forms, fit.shares)
         return np.asarray(cover @ (self.discrepancy.blank - fit.value_costs))
 
@@ -215,7 +176,7 @@ class Fitter:
 
         if np.isfinite(heat):
             for _ in range(2):
-                shares = _marginals(*choice.chain(shares, heat * max(fit.scale, 1)))
+                shares = marginals(*choice.chain(shares, heat * max(fit.scale, 1)))
         # What is still open about the characters is one more source of error.
         share = np.concatenate(shares)
         (open_,) = np.nonzero((share > 0.1 / len(share)) & (share < 0.999))
@@ -257,24 +218,3 @@ def _carried(fit: Fit, forms: list[Indices]) -> list[Array]:
         carried = (new[:, None] == old) @ share + 1e-9
         shares.append((carried / carried.sum()).astype(np.float32))
     return shares
-
-
-def _softmin(costs: Array, axis: int = 0) -> Array:
-    weights = np.exp(costs.min(axis, keepdims=True) - costs)
-    return np.asarray(weights / weights.sum(axis, keepdims=True), np.float32)
-
-
-def _marginals(single: list[Array], pairs: list[Array]) -> list[Array]:
-    """The forward-backward algorithm."""
-
-    def through(costs: Array) -> Array:
-        least = costs.min(0)
-        return np.asarray(least - np.log(np.exp(np.maximum(least - costs, -40)).sum(0)))
-
-    forward, backward = [single[0]], [0 * single[-1]]
-    for own, pair in zip(single[1:], pairs, strict=True):
-        forward.append(through(forward[-1][:, None] + pair) + own)
-    for own, pair in zip(single[:0:-1], pairs[::-1], strict=True):
-        backward.insert(0, through((backward[0] + own)[:, None] + pair.T))
-    totals = (one + other for one, other in zip(forward, backward, strict=True))
-    return [_softmin(np.minimum(total - total.min(), 40)) for total in totals]

@@ -74,13 +74,13 @@ class Search:
 
         self._space(survey)
         gains = self.fitter.gains(self.fits[0])
-        weak = gains.min() < _WEAK * max(np.median(gains), _CLEAR)
+        weak = gains.min() < _WEAK * max(float(np.median(gains)), _CLEAR)
         if weak or P.further_blur(self.fits[0].pose) > _BLURRED:
             again = Survey(observed, glyphs, self.prior, self._usual, random, self.fits[0].pose)
             self._look_further(again, starts, blur)
 
     def _look_further(self, survey: Survey, tried: Sequence[Array], blur: float) -> None:
-        best, fits = self.fits[0], []
+        best, fits = self.fits[0], list[Fit]()
         tried = [*tried, *(fit.pose for fit in self.fits)]
         for start in survey.starts(self._usual, _MORE_STARTS + _STARTS, np.inf):
             fresh = not any(alike(self.prior, start.pose, pose) for pose in tried)

@@ -56,7 +56,8 @@ class Survey:
         points = np.stack(np.meshgrid(x, y), -1)
         canvas = observed.at(points, smoothing=self._smoothing * observed.region.size[0])
         self._canvas = ((canvas - canvas.mean()) / (canvas.std() + 1e-9)).astype(np.float32)
-        effort, self._blur = (1, np.zeros(2)) if found is None else (2, _blur_of(found))
+        self._blur: Array = np.zeros(2) if found is None else _blur_of(found)
+        effort = 1 if found is None else 2
         self._used = np.unique(np.concatenate(forms))
 
         guesses = self._guesses(effort * _GUESSES[0])
