@@ -257,7 +257,7 @@ def test_a_class_is_given_up_before_the_meaning_of_the_values(sop_class, attribu
 
 @pytest.mark.parametrize("name", ["curved", "falling", "mlut_18.dcm"])
 def test_a_look_up_table_comes_back_with_its_window(name):
-    table = lookup(CURVE if name == "curved" else CURVE[::-1], -300)
+    table = lookup(CURVE if name == "curved" else CURVE[::-1], -300 * (name == "falling"))
     window = {"WindowCenter": 900, "WindowWidth": 600}
     source = (
         sample(name) if ".dcm" in name else write("in", image(ModalityLUTSequence=table, **window))
@@ -267,8 +267,18 @@ def test_a_look_up_table_comes_back_with_its_window(name):
     before, every = pydicom.dcmread(source), np.arange(-2048, 4096)
     assert np.array_equal(apply_modality_lut(every, after), apply_modality_lut(every, before))
     assert "RescaleSlope" not in after
+    assert after.ModalityLUTSequence[0]["LUTDescriptor"].VR == "SS"
     if "WindowCenter" in before:
         assert after.WindowCenter == pytest.approx(before.WindowCenter, abs=1)
+
+
+def test_a_table_of_eight_bits_is_packed_and_read_back():
+    source = write("in", image(ModalityLUTSequence=lookup(np.sqrt(np.arange(1501)))))
+    with session(source, kernel="box") as case:
+        (table,) = pydicom.dcmread(case.export("out.dcm")).ModalityLUTSequence
+    assert (table.LUTDescriptor, len(table.LUTData)) == ([1501, 0, 8], 1502)
+    before, after = (read_evidence(f).facts["ModalityLUTSequence"] for f in (source, "out.dcm"))
+    assert before == after
 
 
 def test_a_photograph_exports_as_secondary_capture(case):

@@ -1,6 +1,7 @@
 """Measurements, against lesions whose size and value are known."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -81,6 +82,17 @@ def test_a_finding_of_many_pixels():
     with open_on(clean + 80 * disc(clean, (60, 55), 18, (0.5, 0.5)), (0.5, 0.5)) as case:
         figures = case.test(Measure(at=(62, 54), diameter_mm=20)).finding.figures
     assert 17 < figures["low"] < 18 < figures["high"] < 19
+
+
+def test_a_phantoms_rod_is_measured_whatever_faint_ripples_it_holds():
+    spacing, air = (0.5, 0.5), tissue(3, side=110) / 12
+    rod = 1100 * disc(air, (60, 55), 18, spacing) + 8 * disc(air, (60, 55), 4, spacing)
+    slice = replace(as_slice(recorded(air + ndimage.gaussian_filter(rod, 5))), spacing=spacing)
+    found = finish(outline(slice, (30.3, 27.2), None, np.random.default_rng(0)))
+    measured, _ = values_of("diameter", found)
+    assert found.conclusive
+    assert 17.3 < measured.low < 18 < measured.high < 18.7
+    assert np.median(found.contrasts) == pytest.approx(1100, rel=0.03)
 
 
 def test_nothing_is_not_given_a_size():

@@ -64,7 +64,7 @@ def trials(
     for quantity, (truth, bicubic) in figures.items():
         yield Trial(quantity, truth, values_of(quantity, found)[0], bicubic, found.conclusive)
     clean, mask = source.clean, source.lesion(centre, diameter)
-    box = clean.window(centre, (2 * int(diameter / clean.pixel / 2) + 15,) * 2, (1, 1)).box
+    box = clean.box_at(centre, (2 * int(diameter / clean.pixel / 2) + 15,) * 2)
     part = mask[box.finer(source.reduction).slices]
     yield Trial(
         "region's mean",
@@ -112,7 +112,7 @@ def _half_height(slice: Slice, at: Point, diameter: float, contrast: float) -> t
     place the ring, and to stop a leak along anatomy.
     """
     scale, side = slice.camera.scale, int(2.5 * diameter / slice.pixel) + 8
-    box = slice.window(at, (side, side), (1, 1)).box
+    box = slice.box_at(at, (side, side))
     image, fine, pixel = (
         _bicubic(slice.values[box.slices], scale),
         box.finer(scale),

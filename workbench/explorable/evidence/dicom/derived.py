@@ -91,7 +91,7 @@ class DerivedSeries:
                 "SpecificCharacterSet": "ISO_IR 192",
                 **self._provenance(facts, uids, metadata),
                 **_samples(pixels, colours, next(depth for depth in kind.bits if depth >= bits)),
-                **_meaning(frame, facts, colours, sop_class),
+                **_meaning(frame, facts, colours, sop_class, signed=signed),
                 **geometry(facts, grid, frame.display.pixel_aspect),
                 **_anatomy(facts, kind),
                 **kind.attributes(facts),
@@ -173,7 +173,9 @@ def _samples(pixels: Pixels, colours: str, bits: int) -> dict[str, Any]:
     }
 
 
-def _meaning(frame: Frame, facts: Facts, colours: str, sop_class: uid.UID) -> dict[str, Any]:
+def _meaning(
+    frame: Frame, facts: Facts, colours: str, sop_class: uid.UID, *, signed: bool
+) -> dict[str, Any]:
     """The rescale or the look-up table, and the window."""
     if colours == "RGB":
         return {}
@@ -181,7 +183,7 @@ def _meaning(frame: Frame, facts: Facts, colours: str, sop_class: uid.UID) -> di
     slope, intercept = facts.get("RescaleSlope") or 1, facts.get("RescaleIntercept", 0)
     window = [slope * end + intercept for end in frame.display.window]
     if table := Table.of(facts):
-        values["ModalityLUTSequence"] = [_table_item(table, facts)]
+        values["ModalityLUTSequence"] = [_table_item(table, facts, signed=signed)]
         window = table.apply(frame.display.window).tolist()
     elif facts.keys() & {"RescaleSlope", "RescaleIntercept"}:
         values = {"RescaleSlope": slope, "RescaleIntercept": intercept}
@@ -201,11 +203,12 @@ def _meaning(frame: Frame, facts: Facts, colours: str, sop_class: uid.UID) -> di
     return values
 
 
-def _table_item(table: Table, facts: Facts) -> Dataset:
-    item = Dataset()
-    descriptor = [len(table.entries) % 2**16, int(table.stored[0]), 16]
-    item.add_new("LUTDescriptor", "SS" if table.stored[0] < 0 else "US", descriptor)
-    item.add_new("LUTData", "OW", table.entries.astype("<u2").tobytes())
+def _table_item(table: Table, facts: Facts, *, signed: bool) -> Dataset:
+    item, bits = Dataset(), 8 if table.entries.max() < 2**8 else 16
+    descriptor = [len(table.entries) % 2**16, int(table.stored[0]), bits]
+    item.add_new("LUTDescriptor", "SS" if signed or table.stored[0] < 0 else "US", descriptor)
+    data = table.entries.astype(f"<u{bits // 8}").tobytes()
+    item.add_new("LUTData", "OW", data + bytes(len(data) % 2))
     item.ModalityLUTType = facts.get("RescaleType", "US")
     return item
 

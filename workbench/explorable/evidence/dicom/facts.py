@@ -51,13 +51,17 @@ def facts_of(header: Header, attributes: Attributes) -> Facts:
 def _table(header: Header, item: Dataset) -> dict[str, list[Any]]:
     """A modality look-up table and its unit, in place of any rescale."""
     try:
-        (count, first, _), data = item.LUTDescriptor, item.LUTData
+        (count, first, bits), data = item.LUTDescriptor, item.LUTData
+        count = count or 2**16
         if isinstance(data, bytes):
             order = ">" if header.syntax == uid.ExplicitVRBigEndian else "<"
-            data = np.frombuffer(data, "u1" if len(data) == count else f"{order}u2").tolist()
+            data = np.frombuffer(
+                data, "u1" if bits == 8 and len(data) < 2 * count else f"{order}u2"
+            )
+            data = data[:count].tolist()
         if header.dataset.get("PixelRepresentation") and first >= 2**15:
             first -= 2**16
-        table = [first, *data] if len(data) == (count or 2**16) else []
+        table = [first, *data] if len(data) == count else []
         unit = item.get("ModalityLUTType") or "US"
     except Exception:  # pydicom has an error for each way to be malformed.
         table, unit = [], "US"

@@ -15,6 +15,7 @@ from scipy import fft, ndimage
 
 from explorable.tools.selection import Point
 from explorable.verdicts.medical.slices import Array, Slice
+from explorable.verdicts.medical.windows import Window
 
 Single = NDArray[np.float32]
 _REACH = 40
@@ -49,7 +50,7 @@ class Clutter:
         bins = slice.bins(diameter / cells)
         radii = [diameter / 2 / (pitch * n) for pitch, n in zip(slice.spacing, bins, strict=True)]
         rows, columns = (2 * (round(radius) + _MARGIN) + 1 for radius in radii)
-        self.window = window = slice.window(centre, (rows, columns), bins)
+        self.window = window = Window(slice, slice.box_at(centre, (rows, columns), bins), bins)
         self._radius = radius = max(radii)
         self._distances = window.distances(centre)
         self.inside = self._distances < radius + 0.75

@@ -157,7 +157,8 @@ class Site(Fit):
         """From the outline described to those of typical lesions."""
         diameter, edge = self.outlines[0, [2, 5]]
         slack = tolerance(self.slice, diameter)
-        return np.multiply([slack, slack, diameter, 1, 1, edge], _TYPICAL, dtype=np.float64)
+        off: Array = _TYPICAL * [slack, slack, diameter, 1, 1, edge]
+        return off
 
     @cached_property
     def _tried(self) -> Single:

@@ -90,7 +90,7 @@ def outline(
         readings[1], box = ovals.sample(random), box | ovals.box
     readings.append(_unseen(slice, at, sizes, random))
     if counts[2]:
-        box |= slice.window(at, tuple(int(sizes[1] / p) + 9 for p in slice.spacing), (1, 1)).box
+        box |= slice.box_at(at, tuple(int(sizes[1] / p) + 9 for p in slice.spacing))
     parts = [random.permutation(rows)[:n] for rows, n in zip(readings, counts, strict=True)]
     drawn = random.permutation(np.vstack(parts))
     clear = bool(merits[0] > _STANDS_OUT), bool(counts[0] >= _UNRIVALLED * _COUNT)

@@ -47,7 +47,7 @@ class Ovals:
         self._clutter = roomy if roomy.usable else fit.clutter
         window = self._clutter.window
         differences, factor = self._clutter.standardised(window.values[None])
-        self._factor = 1 / np.hypot(1 / factor, np.float32(_MISFIT * contrast))
+        self._factor: Single = np.reciprocal(np.hypot(1 / factor, np.float32(_MISFIT * contrast)))
         self.box, self._evidence = window.box, differences * self._factor
         self._edge = _EDGE_MM + 0.01 * diameter
         self._widest = math.log(_ROOM * diameter + 2 * max(window.cell))
@@ -63,8 +63,8 @@ class Ovals:
         C. ter Braak, "A Markov chain Monte Carlo version of the genetic algorithm Differential
         Evolution", Statistics and Computing 16, 2006.
         """
-        walkers, heat, kept = self._judged(self._start(random), random), 0.0, []
-        warmed = 0
+        walkers, heat, warmed = self._judged(self._start(random), random), 0.0, 0
+        kept: list[Array] = []
         while len(kept) < warmed + _SETTLING + _KEPT:
             if heat < 1:
                 warmed += 1

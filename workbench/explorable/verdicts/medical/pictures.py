@@ -14,7 +14,7 @@ from explorable_audit.evidence import Display
 Bytes = NDArray[np.uint8]
 _SIDE = 192
 _PLOT = (560, 380)
-_AREA = (78, 20, 540, 320)
+_AREA = (78, 34, 540, 320)
 """Left, top, right and bottom of the axes."""
 _INK, _GRID, _CURVE, _MARK = (20, 20, 20), (222, 222, 222), (0, 90, 170), (205, 85, 0)
 _ZOOM = 2
@@ -66,8 +66,8 @@ def contrast_detail(
     for point in points:
         pen.circle(point, 3 * _ZOOM, _CURVE)
     pen.circle(place(*asked), 5 * _ZOOM, outline=_MARK, width=2 * _ZOOM)
-    pen.text((right - gap, top + gap), "found half the time", _CURVE, font, "rt")
-    pen.text((right - gap, top + 4 * gap), "the lesion asked about", _MARK, font, "rt")
+    pen.text((left, top - gap), "found half the time", _CURVE, font, "ld")
+    pen.text((right, top - gap), "the lesion asked about", _MARK, font, "rd")
     return np.asarray(page.reduce(_ZOOM))
 
 

@@ -1,4 +1,4 @@
-"""A slice in millimetres and modality units, and windows of it that suit a lesion's size."""
+"""A slice in millimetres and modality units."""
 
 import math
 from dataclasses import dataclass, replace
@@ -7,10 +7,7 @@ from typing import Self
 
 import numpy as np
 import torch
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from scipy import ndimage
-from torch.nn import functional as F
 
 from explorable.camera import Camera, Operator, operator_for
 from explorable.camera.choosing import UNDECLARED
@@ -26,7 +23,6 @@ from explorable_audit.camera import CameraRecord
 Array = NDArray[np.float64]
 Bins = tuple[int, int]
 """How many rows and columns of the evidence are averaged into one cell."""
-_SAMPLES = 3
 _SCANNER_MM = {"CT": (0.8, 1.6), "PT": (4.0, 7.0)}
 """How wide a sharp and a soft reconstruction show a point, at half height."""
 _SCANNER_PIXELS = (2, 5)
@@ -134,7 +130,7 @@ class Slice:
         rows, columns = (max(1, int(cell / pitch)) for pitch in self.spacing)
         return rows, columns
 
-    def window(self, centre: Point, cells: tuple[int, ...], bins: Bins) -> "Window":
+    def box_at(self, centre: Point, cells: tuple[int, ...], bins: Bins = (1, 1)) -> Box:
         """So many cells around ``centre``, moved and cut as far as the image's edges ask."""
         starts, ends = [], []
         for place, pitch, count, size, length in zip(
@@ -143,7 +139,7 @@ class Slice:
             extent = min(count, length // size) * size
             starts.append(min(max(round(place / pitch - extent / 2), 0), length - extent))
             ends.append(starts[-1] + extent)
-        return Window(self, Box(*starts, *ends), bins)
+        return Box(*starts, *ends)
 
     def drawn(self, outlines: Array, box: Box, shape: Shape = "disc") -> torch.Tensor:
         """Lesions of contrast 1 in the output pixels of ``box``. See `draw` for ``outlines``."""
@@ -165,70 +161,3 @@ class Slice:
         values = self.values.copy()
         values[box.slices] -= change
         return replace(self, values=values)
-
-
-@dataclass(frozen=True)
-class Window:
-    """A box of a slice, averaged into cells."""
-
-    slice: Slice
-    box: Box
-    bins: Bins
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.box.shape[0] // self.bins[0], self.box.shape[1] // self.bins[1]
-
-    @property
-    def cell(self) -> Spacing:
-        return self.slice.spacing[0] * self.bins[0], self.slice.spacing[1] * self.bins[1]
-
-    @cached_property
-    def values(self) -> Array:
-        return self.binned(self.slice.values[self.box.slices])
-
-    def seen(self, outlines: Array, shape: Shape = "disc") -> Array:
-        """Lesions through the camera. In cells of many pixels, only the width of its blur matters."""
-        if min(self.bins) < _SAMPLES:
-            return self.binned(self.slice.seen(outlines, self.box, shape))
-        blurred = outlines.copy()
-        blurred[:, 5] = np.hypot(outlines[:, 5], self.slice.blur / FWHM)
-        y, x = (
-            (first + (torch.arange(count * _SAMPLES) + 0.5) * size / _SAMPLES) * pitch
-            for first, count, size, pitch in zip(
-                self.box[:2], self.shape, self.bins, self.slice.spacing, strict=True
-            )
-        )
-        sample = math.sqrt(math.prod(self.cell)) / _SAMPLES
-        lesions = draw(torch.from_numpy(blurred).float(), x, y[:, None], sample, shape)
-        return F.avg_pool2d(lesions, _SAMPLES).double().numpy()
-
-    def binned(self, pixels: Array) -> Array:
-        if self.bins == (1, 1):
-            return pixels
-        (rows, columns), (tall, wide) = self.shape, self.bins
-        cells: Array = pixels.reshape(*pixels.shape[:-2], rows, tall, columns, wide).mean((-3, -1))
-        return cells
-
-    def distances(self, centre: Point) -> Array:
-        """From ``centre`` to each cell, in cells."""
-        (rows, columns), (tall, wide) = self.shape, self.bins
-        y = np.arange(rows) + 0.5 + self.box.top / tall - centre[1] / self.cell[0]
-        x = np.arange(columns) + 0.5 + self.box.left / wide - centre[0] / self.cell[1]
-        return np.hypot(x, y[:, None])
-
-    def others(self, reach: int, clear: float) -> NDArray[np.float32]:
-        """Windows like this one, as rows: those within ``reach`` cells and not within ``clear``."""
-        (rows, columns), (tall, wide) = self.shape, self.bins
-        area = self.box.grown(reach * max(self.bins), self.slice.box)
-        values = self.slice.values[area.slices] - self.values.mean()
-        means = ndimage.uniform_filter(values, self.bins, np.float32)[tall // 2 :, wide // 2 :]
-        means = means[: len(values) - tall + 1, : values.shape[1] - wide + 1]
-        every = sliding_window_view(means, ((rows - 1) * tall + 1, (columns - 1) * wide + 1))
-        down, across = (tall + 1) // 2, (wide + 1) // 2
-        y = (np.arange(0, every.shape[0], down) + area.top - self.box.top) / tall
-        x = (np.arange(0, every.shape[1], across) + area.left - self.box.left) / wide
-        apart = np.maximum(np.abs(x), np.abs(y)[:, None])
-        chosen = every[::down, ::across, ::tall, ::wide][(apart >= clear) & (apart <= reach)]
-        windows: NDArray[np.float32] = chosen.reshape(len(chosen), rows * columns)
-        return windows + np.float32(self.values.mean())
