@@ -10,7 +10,7 @@ import re
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache
+from typing import Any, cast
 
 import av
 import numpy as np
@@ -42,7 +42,7 @@ class Garbling:
     def __init__(self, codec: str, setup: bytes | None, samples: dict[bool, list[bytes]]) -> None:
         self._hevc, self._samples = codec == "hevc", samples
         self._framing = Framing(codec, setup)
-        self._decoder = av.VideoCodecContext.create(codec, "r")
+        self._decoder = cast(av.VideoCodecContext, av.CodecContext.create(codec, "r"))
         self._decoder.extradata, self._decoder.thread_count = setup, 1
         self._decoder.options = {
             "flags": "+output_corrupt",
@@ -51,7 +51,7 @@ class Garbling:
         }
         self._context: deque[bytes] = deque()
         self._held = self._since_key = 0
-        self._is_habit = cache(self._most_samples_fail)
+        self._habits: dict[bool, bool] = {}
 
     def finds(self, packet: bytes, key: bool) -> bool:
         """Whether ``packet`` is garbled. The quick trial, of the packet alone, is confirmed."""
@@ -68,10 +68,12 @@ class Garbling:
             self._held -= len(self._context.popleft())
         return found
 
-    def _most_samples_fail(self, key: bool) -> bool:
+    def _is_habit(self, key: bool) -> bool:
         """Some recorders put bytes of their own after each picture, or each key frame."""
-        failed = sum(self._ends_wrongly(packet, (), _TRIES) for packet in self._samples[key])
-        return failed > max(len(self._samples[key]) / 2, 1)
+        if key not in self._habits:
+            failed = sum(self._ends_wrongly(packet, (), _TRIES) for packet in self._samples[key])
+            self._habits[key] = failed > max(len(self._samples[key]) / 2, 1)
+        return self._habits[key] or (key and self._is_habit(False))
 
     def _ends_wrongly(self, packet: bytes, context: Sequence[bytes], tries: int) -> bool:
         units = list(self._framing.units(packet))
@@ -126,7 +128,8 @@ def _filling(seed: int) -> bytes:
 def _samples(frame: av.VideoFrame) -> bytes:
     """Without the slack at the end of each row, which holds anything."""
     depth = 1 + (frame.format.components[0].bits > 8)
+    planes: Sequence[Any] = frame.planes
     return b"".join(
         np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width * depth].tobytes()
-        for plane in frame.planes
+        for plane in planes
     )
