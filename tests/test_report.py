@@ -1,4 +1,5 @@
 import html
+import io
 import json
 import re
 import shutil
@@ -8,7 +9,9 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
+from dicom_support import image, texture, write
 from explorable import Session, tools, write_report
+from explorable.report.pictures import comparison
 from support import rewrite
 
 HOSTILE = [
@@ -101,3 +104,13 @@ def test_a_damaged_session_yields_no_clean_report(eventful, cli, suffix):
     assert "FAILED VERIFICATION" in text
     assert "record 3 was altered" in text
     assert "KEPT" not in text
+
+
+def test_a_place_outside_the_files_window_is_not_shown_blank():
+    values = texture(shape=(40, 40), low=-900, high=-500)
+    write("ct.dcm", image(values, WindowCenter=40, WindowWidth=80, RescaleIntercept=0))
+    with Session.create("ct.dcm", "ct.xsr", scale=2, model="none") as case:
+        figure = comparison(case.store, case.variant())
+    shown = Image.open(io.BytesIO(figure.panels[0].png))
+    assert shown.getextrema() == (0, 255)
+    assert f"from {values.min()} (black) to {values.max()}" in " ".join(figure.caption)

@@ -150,7 +150,7 @@ def _assumptions(store: Store) -> Section:
             ),
             Row(
                 label="Display",
-                text=f"Variants and the evidence are shown from {window_of(display)}."
+                text=f"Pictures are shown from {window_of(display)}, unless a caption says otherwise."
                 if len({each.display for each in evidence.frames[: len(evidence.grounds)]}) == 1
                 else "Each slice is shown in its own window, which its captions give.",
             ),

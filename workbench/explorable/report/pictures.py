@@ -1,8 +1,9 @@
-"""The pictures of a report: always beside the evidence, in whole pixels, under one window."""
+"""The pictures of a report: always beside the evidence, in whole pixels, under its window."""
 
 import numpy as np
 
 from explorable.display import blocks, shown
+from explorable.evidence.decoded import colour_channels
 from explorable.evidence.writing import encode_png
 from explorable.report.model import Figure, Panel
 from explorable_audit.arrays import Pixels
@@ -70,10 +71,10 @@ def comparison(store: Store, variant: Variant, *, with_rival: bool = True) -> Fi
     """``variant`` where its step acted, between the evidence and a rival."""
     history, step = store.history, variant.step
     opened, evidence = history.opened, store.evidence(step.frame)
-    display, scale = opened.evidence.frames[step.frame].display, opened.camera.scale
     frame, several = opened.evidence.frames[step.frame], len(opened.evidence.grounds) > 1
-    aspect = display.pixel_aspect
     box = _middle(step.window & evidence.box if (step.window & evidence.box).area else evidence.box)
+    display = _showing(evidence.read(box), frame.display)
+    scale, aspect = opened.camera.scale, display.pixel_aspect
 
     def picture(of: Variant, role: str) -> Panel:
         made = made_by(of.step) if of.step.parent else f"model {of.step.model.name}"
@@ -98,10 +99,21 @@ def comparison(store: Store, variant: Variant, *, with_rival: bool = True) -> Fi
             *label(history, variant),
             *step.remarks,
             f"Shown: {width}x{height} evidence pixels from x={box.left + x}, y={box.top + y}"
-            + (f" of slice {frame.number}, from {window_of(display)}." if several else "."),
+            + f" of slice {frame.number}" * several
+            + f", from {window_of(display)}" * (several or display != frame.display)
+            + ".",
             *(f"Note: {note}" for note in variant.notes),
         ),
     )
+
+
+def _showing(pixels: Pixels, display: Display) -> Display:
+    """A place that lies mostly outside the file's window, as a lung does, gets its own."""
+    colours, (low, high) = pixels[..., : colour_channels(pixels.shape[2])], sorted(display.window)
+    if np.mean((colours < low) | (colours > high)) <= 0.5 or colours.min() == colours.max():
+        return display
+    own = sorted(map(float, (colours.min(), colours.max())), reverse=display.window[0] != low)
+    return display.model_copy(update={"window": tuple(own)})
 
 
 def _middle(box: Box) -> Box:
