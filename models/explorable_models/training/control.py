@@ -34,7 +34,8 @@ class Weights:
     relativistic: float = 0.025
     wasserstein: float = 4.0
     range: float = 20.0
-    structure: float = 0.3
+    structure: float = 0.6
+    colour: float = 15.0
     map: float = 2.0
     diversity: float = 0.5
     naturalness: float = 36.0
@@ -119,6 +120,8 @@ class Control(Stage):
             * (scores[n:].view(2, n) * (0.25 + 0.75 * texture)).mean(),
             "features": w.features * (z_levels * distances[1:]).sum(2).mean(),
             "naturalness": w.naturalness * (realism**2 * unnaturalness(images, truth)).mean(),
+            # The other losses see grey alone, and would let the head answer them with false colour.
+            "colour": w.colour * (detail - detail.mean(2, keepdim=True)).abs().mean(),
             "range": w.range * (images - images.clamp(0, 1)).abs().mean(),
             "structure": w.structure * self._structure(images[1:], fixed, truth, z, texture),
             "diversity": w.diversity * self._sameness(images[1:], fixed, truth, texture),

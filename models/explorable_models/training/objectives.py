@@ -30,7 +30,7 @@ def asked_tensor(z: Tensor, t: Tensor) -> Tensor:
 
     def energy(strength: Tensor) -> Tensor:
         strength = strength.clamp(-1, 1)
-        slope = torch.where(strength > 0, 1.5 - 1.0 * t, 0.1 + 0.25 * t)
+        slope = torch.where(strength > 0, 1.5 - 0.75 * t, 0.1 + 0.25 * t)
         return 0.42 * t + slope * strength
 
     along, across = energy(mean + spread), energy(mean - spread)
