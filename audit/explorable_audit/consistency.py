@@ -104,7 +104,7 @@ class Checker:
         return errors
 
     def judge(self, errors: Floats) -> Consistency:
-        sizes = np.nan_to_num(np.abs(errors), nan=1e30, posinf=1e30)
+        sizes = np.fmin(np.abs(errors), 1e30)  # NaN counts as the largest error.
         # An exact half counts as differing, so the rule for rounding ties cannot matter.
         differing = int((sizes >= self.tolerance + 0.5 - 1e-9).sum())
         return self._consistency(differing, float(sizes.max()))
