@@ -21,7 +21,7 @@ def measure(side):
     with session_on(evidence) as case:
         times = defaultdict(list)
         for place in range(30, 80, 10):
-            for shift, name in enumerate(calls(None)):
+            for shift, name in enumerate(calls((0, 0, 25, 25))):
                 # A new place each time, so that the trunk's cache never helps.
                 tool = calls((place + shift, place, 25, 25))[name]
                 began = time.perf_counter()
