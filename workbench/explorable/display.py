@@ -77,6 +77,7 @@ def blocks(pixels: Pixels, factor: int) -> Pixels:
 
 def heat(values: Pixels, full: float) -> NDArray[np.uint8]:
     """Magnitudes from black through red and yellow to white at ``full``."""
+    # numpy's own max is slow along so short an axis.
     share = reduce(np.maximum, np.abs(values).transpose(2, 0, 1))[..., None] / np.float32(full)
     image: NDArray[np.uint8] = (
         (3 * share - np.arange(3, dtype=np.float32)).clip(0, 1) * 255

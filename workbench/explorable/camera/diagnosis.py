@@ -46,7 +46,7 @@ class Diagnosis:
     def largest_error(self) -> int:
         """About how many levels noise and compression can move a sample. 0 for clean evidence."""
         noise = self.noise if self.noise and self.noise > _CLEAN else 0
-        steps = _table(self.jpeg_quality)[:4, :4].mean() if self.jpeg_quality else 0
+        steps = jpeg_steps(self.jpeg_quality)[:4, :4].mean() if self.jpeg_quality else 0
         return math.ceil(4 * math.hypot(noise, steps / 2))
 
     def remarks(self, evidence: Evidence) -> list[str]:
@@ -162,12 +162,12 @@ def _jpeg_quality(tiles: list[Floats]) -> int | None:
     errors = {
         quality: min(np.abs(np.log(t[*places]) - measured).mean() for t in (table, table.T))
         for quality in range(5, 99)
-        for table in [_table(quality)]
+        for table in [jpeg_steps(quality)]
     }
     return min(errors, key=errors.__getitem__)
 
 
-def _table(quality: int) -> Pixels:
+def jpeg_steps(quality: int) -> Pixels:
     """libjpeg's steps for luma."""
     Image.new("L", (1, 1)).save(file := io.BytesIO(), "JPEG", quality=quality)
     return np.reshape(Image.open(file).quantization[0], (_BLOCK, _BLOCK))  # type: ignore[attr-defined]

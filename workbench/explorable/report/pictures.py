@@ -73,7 +73,8 @@ def comparison(store: Store, variant: Variant, *, with_rival: bool = True) -> Fi
     opened, evidence = history.opened, store.evidence(step.frame)
     frame, several = opened.evidence.frames[step.frame], len(opened.evidence.grounds) > 1
     box = _middle(step.window & evidence.box if (step.window & evidence.box).area else evidence.box)
-    display = _showing(evidence.read(box), frame.display)
+    recorded = evidence.read(box)
+    display = _showing(recorded, frame.display)
     scale, aspect = opened.camera.scale, display.pixel_aspect
 
     def picture(of: Variant, role: str) -> Panel:
@@ -89,7 +90,7 @@ def comparison(store: Store, variant: Variant, *, with_rival: bool = True) -> Fi
         panels=(
             panel(
                 "Evidence, as recorded",
-                blocks(shown(evidence.read(box), display), scale),
+                blocks(shown(recorded, display), scale),
                 aspect=aspect,
             ),
             picture(variant, "Hypothesis"),

@@ -1,6 +1,5 @@
 """The rounding that JPEG left in a region, found from the pixels, so a lossless copy serves too."""
 
-import io
 from dataclasses import dataclass
 from functools import cache
 from typing import Self
@@ -8,9 +7,9 @@ from typing import Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from PIL import Image
 from scipy.fft import dct
 
+from explorable.camera.diagnosis import jpeg_steps
 from explorable.verdicts.patterns.typeface import Array
 
 _SIDE = 8
@@ -66,9 +65,5 @@ class Rounding:
 @cache
 def _tables() -> Array:
     """libjpeg's steps for luma at each quality, upright and turned."""
-    tables = []
-    for quality in range(5, 97):
-        Image.new("L", (1, 1)).save(file := io.BytesIO(), "JPEG", quality=quality)
-        table = np.reshape(Image.open(file).quantization[0], (_SIDE, _SIDE))  # type: ignore[attr-defined]
-        tables += [table.ravel(), table.T.ravel()]
-    return np.array(tables, float)
+    tables = map(jpeg_steps, range(5, 97))
+    return np.array([each.ravel() for table in tables for each in (table, table.T)], float)
